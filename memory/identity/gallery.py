@@ -36,6 +36,16 @@ def overlap_in_time(a: Sighting, b: Sighting) -> bool:
     return a.id != b.id and a.start <= b.end and b.start <= a.end
 
 
+def may_continue(earlier: Sighting, later: Sighting) -> bool:
+    """By place, time and colours. Vehicles are left out: the next in a lane comes where the last one went."""
+    if not (0 < later.start - earlier.end <= RETURN_SECONDS and earlier.path and later.path):
+        return False
+    if earlier.label != "person" or later.label != "person" or earlier.scenery or later.scenery:
+        return False
+    is_near = iou(grown(earlier.path[-1].box, NEAR), grown(later.path[0].box, NEAR)) > 0
+    return is_near and _same_colours(earlier, later) >= BREAK_PALETTE
+
+
 class Gallery:
     def __init__(self) -> None:
         self.sightings: dict[str, Sighting] = {}
@@ -65,16 +75,11 @@ class Gallery:
         return [one for one in self.sightings.values() if overlap_in_time(one, sighting)]
 
     def _continues(self, earlier: Sighting, later: Sighting) -> bool:
-        """By place and time. Vehicles are left out: the next in a lane comes where the last one went."""
-        if later.start - earlier.end > RETURN_SECONDS or not (earlier.path and later.path):
-            return False
-        if earlier.label != "person" or later.label != "person" or earlier.scenery or later.scenery:
+        if not may_continue(earlier, later):
             return False
         went, came, alike = earlier.path[-1].box, later.path[0].box, _same_colours(earlier, later)
-        if not iou(grown(went, NEAR), grown(came, NEAR)):
-            return False
         if later.start - earlier.end <= BREAK_SECONDS and not (edges_touched(went) or edges_touched(came)):
-            return alike >= BREAK_PALETTE
+            return True
         others = (_same_colours(one, other) for one in (earlier, later) for other in self.beside(one))
         return not later.monochrome and alike >= max(RETURN_PALETTE, max(others, default=0) + RETURN_MARGIN)
 

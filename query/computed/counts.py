@@ -7,16 +7,19 @@ from framelore.ingest.types.intervals import IntervalSet
 from framelore.memory.views.coverage import without_background
 from framelore.query.computed.absence import tell_gaps
 from framelore.query.computed.descriptions import VisitRows, counted, kind_of, the, verb, whereabouts
+from framelore.query.computed.returns import MAX_COMPARED, doubt, possible_returns
 from framelore.query.computed.selection import deny, is_hard_to_miss, select
 from framelore.query.tools.visits import Visit, busiest, cite, count_individuals
 from framelore.query.types.context import QueryContext, Result, total_seconds
-from framelore.query.types.query import Subject
+from framelore.query.types.query import Query, Subject
 from framelore.query.types.sentences import sentence, tell_count, tell_list, tell_times
 
 CROWD_SIZE = 5
 """Among so many at once tracks break and cross, so the number in view is surer than the number of individuals."""
 MOVING_SHARE = 0.25
 """With so much of their time seen by a moving camera, things are counted at once. Each pan or cut begins new tracks."""
+ESTIMATE_SHARE = 0.1
+"""A number of people that may be too high by no more than this is given as "about"."""
 
 
 async def count(context: QueryContext) -> Result:
@@ -46,6 +49,9 @@ async def count(context: QueryContext) -> Result:
     individuals = count_individuals(visits)
     is_of_people = query.unit is None and subject.labels == ["person"] and not subject.visits
     by_individual = query.unit == "individuals" or is_of_people
+    unsure = await possible_returns(context, visits) if by_individual and not subject.name else []
+    if _depends_on(query, individuals, len(unsure)):
+        raise await doubt(context, unsure, f"I saw {individuals - len(unsure)} to {individuals} people. ")
     if query.subjects[1:]:
         numbers = [count_individuals(own) if by_individual else len(own) for own in found]
         text = f"{tell_list(list(map(counted, query.subjects, numbers)))}, {when}"
@@ -60,8 +66,18 @@ async def count(context: QueryContext) -> Result:
         who = counted(subject, individuals)
         text = f"{tell_times(len(visits))}{whereabouts(subject)}, {when}, by what looks like {who}"
     value = individuals if by_individual and not subject.name else len(visits)
-    text = sentence(text) + await tell_gaps(context)
+    is_rough = unsure or is_crowd or (by_individual and len(visits) > MAX_COMPARED)
+    is_estimate = is_rough and most < len(visits) and not (subject.name or subject.ordinal)
+    text = sentence(f"about {text}" if is_estimate else text) + await tell_gaps(context)
     return Result(text, value=value, citations=await cite(context, visits), rows=VisitRows(context, visits))
+
+
+def _depends_on(query: Query, individuals: int, unsure: int) -> bool:
+    """Whether the answer would be another if so many of the individuals were others come back."""
+    if query.operation == "count":
+        return unsure > ESTIMATE_SHARE * individuals
+    bounds = (query.at_least, None if query.at_most is None else query.at_most + 1)
+    return any(bound is not None and individuals - unsure < bound <= individuals for bound in bounds)
 
 
 def has_no_number(visits: Sequence[Visit]) -> bool:

@@ -8,6 +8,7 @@ from framelore.query.computed.absence import CannotTell, absence, attended, chec
 from framelore.query.computed.counts import count, has_no_number, time_of, why_uncountable
 from framelore.query.computed.descriptions import counted, describe, kind_of, none_of, the, verb, whereabouts
 from framelore.query.computed.looks import known_colours
+from framelore.query.computed.returns import doubt, possible_returns
 from framelore.query.computed.selection import deny, presupposed, select
 from framelore.query.tools.colours import has_colour, likeliest
 from framelore.query.tools.geometry import TOGETHER_SECONDS, crowded, subtract, union
@@ -129,6 +130,8 @@ async def _same_individual(context: QueryContext) -> Result:
     pair = sorted((visits[place - (place > 0)] for place in query.same), key=lambda visit: visit.start)
     if not all(visit.entity for visit in pair):
         raise CannotTell("I didn't see them well enough to compare", final=True)
+    if unsure := await possible_returns(context, pair):
+        raise await doubt(context, unsure)
     is_same = count_individuals(pair) == 1
     who = f"the same {kind_of(query.subject)}" if is_same else f"different {kind_of(query.subject, 2)}"
     text = f"it looks like {who} {context.tell_starts(pair)}"

@@ -13,6 +13,7 @@ from framelore.memory.views.appearances import aliases
 from framelore.query.computed.absence import CannotTell, absence, attended
 from framelore.query.computed.descriptions import counted, kind_of, none_of, the, verb, whereabouts
 from framelore.query.computed.looks import is_in_view, keep_by_colour, keep_by_kind, keep_by_traits
+from framelore.query.computed.returns import doubt, possible_returns
 from framelore.query.tools.activity import is_subject, read_untracked
 from framelore.query.tools.geometry import goes_so, stays_near
 from framelore.query.tools.tracks import TrackFilter, across, find_tracks
@@ -94,10 +95,10 @@ async def the_one(context: QueryContext, visits: list[Visit], subject: Subject) 
     return visits
 
 
-async def _refuse(context: QueryContext, visits: list[Visit], subject: Subject, doubt: str) -> NoReturn:
+async def _refuse(context: QueryContext, visits: list[Visit], subject: Subject, why: str) -> NoReturn:
     seen = counted(subject, count_individuals(visits))
     when = context.tell_starts(visits)
-    text = f"{visits[0].sighting.text if visits[0].activity else f'I saw {seen}'} {when}{doubt}"
+    text = f"{visits[0].sighting.text if visits[0].activity else f'I saw {seen}'} {when}{why}"
     raise CannotTell(text, await cite(context, visits), final=True)
 
 
@@ -192,6 +193,7 @@ async def _at_place(context: QueryContext, visits: list[Visit], subject: Subject
 
 async def fail_premise(context: QueryContext, subject: Subject) -> NoReturn:
     """A what, who or when about something that was not seen is unknown."""
+    await _check_no_return(context, subject)
     if context.query.event != "present" and (seen := await select(context, subject, "present")):
         reason = {"leave": "has not left", "return": "did not come back", "stop": "did not stop"}
         text = f"{the(subject)} {reason.get(context.query.event, 'was there all along')}"
@@ -203,6 +205,7 @@ async def fail_premise(context: QueryContext, subject: Subject) -> NoReturn:
 async def deny(context: QueryContext, subjects: list[Subject], value: bool | int) -> Result:
     query, subject = context.query, subjects[0]
     check_hard_to_miss(subjects)
+    await _check_no_return(context, subject)
     claim, seen = denial(context, subjects), []
     if subject.definite and (query.event in ("return", "leave", "stop") or subject.traits):
         if not (seen := await select(context, subject.model_copy(update={"traits": []}), "present")):
@@ -214,6 +217,15 @@ async def deny(context: QueryContext, subjects: list[Subject], value: bool | int
         claim = f"{the(subject)} did not move" if is_the_one else denial(context, subjects, seen=True)
     result = await absence(context, "sight", claim, value, [label for one in subjects for label in one.labels])
     return replace(result, citations=(*await cite(context, seen), *result.citations))
+
+
+async def _check_no_return(context: QueryContext, subject: Subject) -> None:
+    """Raises CannotTell where one of them may have come back unrecognised."""
+    if context.query.event == "return" and subject.labels == ["person"]:
+        own = {visit.individual for visit in await select(context, subject, "present")}
+        pairs = await possible_returns(context, await find_visits(context, Subject(noun="person", labels=["person"])))
+        if unsure := [(went, came) for went, came in pairs if went.individual in own]:
+            raise await doubt(context, unsure)
 
 
 async def _seen_anyway(context: QueryContext, subjects: list[Subject]) -> list[Visit]:
