@@ -32,6 +32,7 @@ from framelore.memory.types.records import (
     Caption,
     Digest,
     Edge,
+    Entity,
     Episode,
     Mark,
     Reflection,
@@ -47,6 +48,8 @@ CUT_KINDS: tuple[type[Record], ...] = (
     *(Utterance, Turn, ScreenText, Sighting, Activity, Crop, KeyFrame, ZoneExample, ZoneState),
     *(Scene, Caption, Edge, State, Reflection, Ghost, Account, Mark),
 )
+BACKGROUND_SECONDS = 90.0
+"""How long someone who has gone may still show in a camera's background. More costs pictures of what others took."""
 
 
 class DeletionCascade:
@@ -76,6 +79,7 @@ class DeletionCascade:
             self.deleted |= await self._ids(
                 Picture, self._near, [], lambda row: sight.touches(row["start"], row["end"])
             )
+            await self._follow_backgrounds()
             for kind in CUT_KINDS:
                 await self._cut(kind)
         await self._reassign()
@@ -98,6 +102,22 @@ class DeletionCascade:
                 self.deleted.add(record.id)
                 self._parts[record.id] = parts
                 self.replacements |= {part.id: part for part in parts}
+
+    async def _follow_backgrounds(self) -> None:
+        """The picture of what was taken is cut from the background, as it was before the takers hid the place."""
+        later = replace(self._whole, since=self._near.since)
+        taken = await self._store.skim(Activity, later, {"kind": ["taken"]}, ("vector", "path"))
+        takers = await self._store.get(Sighting, {key for one in taken for key in one.sightings})
+        came, gone = {one.id: one.start for one in takers}, set()
+        for one in taken:
+            hidden_at = min([one.start, *(came[key] for key in one.sightings if key in came)])
+            if one.picture and self._redaction.sight.touches(hidden_at - BACKGROUND_SECONDS, one.start):
+                gone.add(one.picture)
+        self.deleted |= gone
+        showing = await self._ids(Entity, later, ["pictures"], lambda row: not gone.isdisjoint(row["pictures"]))
+        for thing in await self._store.get(Entity, sorted(showing - self._entities)):
+            rest = tuple(key for key in thing.pictures if key not in gone)
+            self.replacements[thing.id] = replace(thing, pictures=rest, vector=None)
 
     async def _reassign(self) -> None:
         """The parts of a sighting keep its entity. An assignment is found by its sighting's start."""

@@ -141,12 +141,15 @@ async def order_for_entity(store: Store, name: str) -> ForgetOrder:
                 sighting = one.sighting
                 records.add(sighting.id)
                 seen[sighting.stream].append((sighting.start - IN_VIEW_SECONDS, sighting.end + IN_VIEW_SECONDS))
-    for activity in await _activity_of(store, entities, records):
+    activities = await _activity_of(store, entities, records)
+    for activity in activities:
         records.add(activity.id)
         seen[activity.stream].append((activity.start - IN_VIEW_SECONDS, activity.end + IN_VIEW_SECONDS))
+    handled = {one.id for one in activities if one.kind != "moved"}
     for entity in entities:
-        # A served model has picked it out in key frames, and no track says when it came or went.
-        if not entity.tracked and entity.made_by == "served" and entity.text != entity.name:
+        # No track says when these were in view: what a served model picked out, and what lay there until it was taken.
+        is_picked = entity.made_by == "served" and entity.text != entity.name
+        if not entity.tracked and (is_picked or not handled.isdisjoint(entity.sources)):
             seen[entity.stream].append((entity.start - IN_VIEW_SECONDS, entity.end + IN_VIEW_SECONDS))
     names = {name for entity in entities for name in (entity.name, entity.taught_name) if name}
     for speech in [*await _naming(store, Utterance, names), *await speech_of(store, ids, Window())]:

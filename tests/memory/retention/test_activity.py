@@ -10,6 +10,7 @@ from framelore.config.settings import load_settings
 from framelore.ingest.buffer.footage import Footage
 from framelore.ingest.types.observations import Activity, Picture, Sighting
 from framelore.ingest.types.wall_clock import Correction
+from framelore.memory.graph.activity_facts import activity_facts
 from framelore.memory.graph.builder import GraphBuilder
 from framelore.memory.graph.graph import load_graph
 from framelore.memory.redating import redate
@@ -25,9 +26,15 @@ from tests.memory.stored import key_frame, watched
 from tests.memory.story import STREAM, T0, happened, visit
 from tests.scripted import ScriptedServed, scripted_models
 
-COURIER = visit("person_a", 10, 40)
-COURIER[1] = replace(COURIER[1], id=f"entity.{STREAM}.0.a")
-COURIER[2] = replace(COURIER[2], entity=COURIER[1].id)
+
+def visitor(name, start, end):
+    """With an id that names the stream, as stored ones do."""
+    sighting, entity, assignment = visit(name, start, end)
+    key = f"entity.{STREAM}.0.{name}"
+    return [sighting, replace(entity, id=key), replace(assignment, entity=key)]
+
+
+COURIER = visitor("person_a", 10, 40)
 LEFT, MOVED = happened("left", 30, 50, "parcel", [COURIER], shown=50), happened("moved", 100, 160, shown=110)
 
 
@@ -99,6 +106,34 @@ async def test_forgetting_the_thing_or_someone_who_was_there_takes_the_record_an
     assert await held(store) == [("moved", 100, 160, True)]
     assert await names(store) == {"person_a", "unnamed motion"} - {entity}
     assert not any("parcel" in edge.text for edge in (await load_graph(store, Window())).edges)
+
+
+async def take(store, at, since):
+    """person_b, who came at `since`, takes a parcel."""
+    taker = visitor("person_b", since, at + 5)
+    await store.put([*taker, *happened("taken", at, at + 2, "parcel", [taker])])
+    await store.put(await activity_facts(store, Window(since=T0 + at, until=T0 + 300)))
+
+
+@pytest.mark.parametrize(("since", "has_picture"), [(195, False), (290, True)])
+async def test_the_picture_of_what_was_taken_goes_with_someone_who_was_there_before_the_taker(
+    store, since, has_picture
+):
+    await store.put(visitor("person_c", 170, 190))
+    await forget(store, entity="parcel_a")
+    await take(store, 292, since)
+    await forget(store, entity="person_c")
+    assert (await held(store))[-1] == ("taken", 292, 294, has_picture)
+    [parcel] = [one for one in await store.read(Entity, Window()) if one.label == "parcel"]
+    assert bool(parcel.pictures) == (parcel.vector is not None) == has_picture
+
+
+async def test_a_forgotten_parcel_takes_the_pictures_of_the_time_that_it_lay_there(store):
+    await store.put(record for at in (5, 80, 250) for record in key_frame(T0 + at, "drift", stream=STREAM))
+    await take(store, 200, 190)
+    await forget(store, entity="parcel_a")
+    assert [one.start - T0 for one in await store.read(Picture, Window())] == [5, 250]
+    assert {"person_a", "person_b"} <= await names(store)
 
 
 @pytest.mark.parametrize("sources", [(), (STREAM,)])
