@@ -19,7 +19,7 @@ from framelore.daemon.forget_preview import ForgetPreview, ForgetRequest, Forgot
 from framelore.daemon.streams.registry import StreamRegistry
 from framelore.daemon.uploads.cuts import NoRoomToCut, UploadCuts
 from framelore.daemon.uploads.folder import UploadFolder
-from framelore.daemon.uploads.records import outlasting_replay
+from framelore.daemon.uploads.records import is_replayed_alone
 from framelore.daemon.watches.modes import Modes
 from framelore.daemon.watches.registry import Watches
 from framelore.ingest.types.intervals import IntervalSet
@@ -149,12 +149,9 @@ class Forgetter:
         async with self._lock:
             if name in self.ledger.value.cuts:
                 raise Conflict("What was forgotten of it is still being taken out of its file. Try again later.")
-            if not (kept := await outlasting_replay(store, UploadFolder(self._resources.settings), name)):
-                return
-            earlier, order = self.ledger.value.blanks.get(name), await self._order_for(ForgetRequest(streams=[name]))
-            await self._carry_out(secrets.token_hex(8), order.model_copy(update={"keeps_uploads": True}))
-            await store.put(kept, wait=False)
-            await self.ledger.restore(name, earlier)
+            if await is_replayed_alone(store, UploadFolder(self._resources.settings), name):
+                order = await self._order_for(ForgetRequest(streams=[name]))
+                await self._carry_out(secrets.token_hex(8), order.model_copy(update={"keeps_uploads": True}))
 
     async def _finish_cuts(self) -> None:
         async with self._lock:

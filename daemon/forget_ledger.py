@@ -74,18 +74,14 @@ class ForgetLedger:
         blanks = {
             name: (self.redactions.get(name, Redaction()) | redaction).stored()
             for name, redaction in order.by_stream().items()
+            if not order.keeps_uploads
         }
         await self._state.change(orders={key: order}, blanks=dict(blanks), cuts=cuts)
         self._load_redactions()
 
     async def end(self, key: str, order: ForgetOrder) -> None:
-        await self._state.change(
-            orders={key: None}, blanks=dict.fromkeys(order.streams), finished={"orders": self.finished + 1}
-        )
-        self._load_redactions()
-
-    async def restore(self, stream: str, blanks: StoredRedaction | None) -> None:
-        await self._state.change(blanks={stream: blanks})
+        lifted = dict.fromkeys(() if order.keeps_uploads else order.streams)
+        await self._state.change(orders={key: None}, blanks=lifted, finished={"orders": self.finished + 1})
         self._load_redactions()
 
     async def note_cut(self, upload: str) -> None:

@@ -7,8 +7,7 @@ from pathlib import Path
 
 from framelore.config.errors import Conflict
 from framelore.daemon.uploads.folder import UploadFolder
-from framelore.ingest.types.observations import Coverage, Picture, Record, Recording
-from framelore.memory.states.history import ZoneExample
+from framelore.ingest.types.observations import Recording
 from framelore.memory.store.store import DiskFull, Store
 from framelore.memory.types.window import Window
 
@@ -40,15 +39,10 @@ def upload_among(recordings: list[Recording], folder: UploadFolder, name: str) -
     return next(iter(alike or [one for one in own if Path(one.path) == folder.path(name)]), None)
 
 
-async def outlasting_replay(store: Store, folder: UploadFolder, name: str) -> list[Record]:
-    """What stays when an upload is replayed again: its place in time, what was forgotten, and what was taught."""
-    window = Window((name,))
-    recordings = await store.read(Recording, window)
-    if not (own := await asyncio.to_thread(upload_among, recordings, folder, name)):
-        return []
-    if recordings != [own]:
+async def is_replayed_alone(store: Store, folder: UploadFolder, name: str) -> bool:
+    """False if the upload was never replayed. Raises Conflict if it shares its stream."""
+    recordings = await store.read(Recording, Window((name,)))
+    own = await asyncio.to_thread(upload_among, recordings, folder, name)
+    if own and recordings != [own]:
         raise Conflict("Its stream holds other recordings too, whose memory would be lost.")
-    gaps = [one for one in await store.read(Coverage, window) if one.gap == "forgotten"]
-    examples = await store.read(ZoneExample, window)
-    pictures = await store.get(Picture, [one.picture for one in examples])
-    return [replace(own, complete=False, fault=None), *gaps, *examples, *pictures]
+    return own is not None

@@ -6,11 +6,12 @@ from typing import Self
 
 from framelore.ingest.buffer.footage import Footage
 from framelore.ingest.types.intervals import IntervalSet
-from framelore.ingest.types.observations import Record, Recording
+from framelore.ingest.types.observations import Coverage, Picture, Record, Recording
 from framelore.memory.retention.cascade import DeletionCascade
 from framelore.memory.retention.rebuild import entities_about, rebuild_entities
 from framelore.memory.retention.redaction import Redaction
 from framelore.memory.retention.request import ForgetOrder
+from framelore.memory.states.history import ZoneExample
 from framelore.memory.store.store import DeleteFilter, Store
 from framelore.memory.types.window import Window
 
@@ -27,6 +28,8 @@ class DeletionPlan:
     clip_bytes: int
     recordings: list[Recording]
     """Those whose files hold some of the video."""
+    spared: list[Record]
+    """What stays of the streams that go altogether."""
 
     def with_alerts(self, alerts: dict[str, str]) -> Self:
         """`alerts` gives the id of each alert by that of its record."""
@@ -47,7 +50,7 @@ async def plan_deletion(store: Store, footage: Footage, order: ForgetOrder) -> D
     for stream in redactions:
         await (cascade := DeletionCascade(store, stream, order)).follow()
         deleted |= cascade.deleted
-        replacements += cascade.replacements.values()
+        replacements += () if order.keeps_uploads else cascade.replacements.values()
         untold[stream] = list(IntervalSet([*order.untold.get(stream, ()), *cascade.episode_spans]))
     entities = {
         one.id
@@ -59,21 +62,31 @@ async def plan_deletion(store: Store, footage: Footage, order: ForgetOrder) -> D
         one for name in redactions.keys() & indexes for one in indexes[name].overlapping(redactions[name].video)
     ]
     recordings = await store.read(Recording, Window(tuple(redactions))) if redactions else []
+    spared = await _outlasting_replay(store, Window(tuple(redactions))) if order.keeps_uploads else []
     return DeletionPlan(
         order.model_copy(update={"untold": untold}),
-        deleted,
+        deleted - {one.id for one in spared},
         replacements,
         len({*entities, *order.entities}),
         sum(segment.size for segment in segments),
         [one for one in recordings if redactions[one.stream].video.touches(one.start, one.end)],
+        spared,
     )
+
+
+async def _outlasting_replay(store: Store, window: Window) -> list[Record]:
+    """What stays when a recording is replayed again: its place in time, what was forgotten, and what was taught."""
+    recordings = [replace(one, complete=False, fault=None) for one in await store.read(Recording, window)]
+    gaps = [one for one in await store.read(Coverage, window) if one.gap == "forgotten"]
+    examples = await store.read(ZoneExample, window)
+    return [*recordings, *gaps, *examples, *await store.get(Picture, [one.picture for one in examples])]
 
 
 async def delete_records(store: Store, plan: DeletionPlan) -> None:
     """Hold `store.revising` from the planning until this returns."""
     await store.delete([DeleteFilter(ids=plan.deleted)], plan.replacements)
     await rebuild_entities(store, plan.order.by_stream())
-    await store.delete([DeleteFilter(streams=tuple(plan.order.streams))] if plan.order.streams else [])
+    await store.delete([DeleteFilter(streams=tuple(plan.order.streams))] if plan.order.streams else [], plan.spared)
 
 
 def delete_clips(footage: Footage, order: ForgetOrder) -> None:

@@ -47,7 +47,7 @@ class ForgetOrder(BaseModel):
     streams: list[str] = []
     """Those that go altogether, and leave no gap."""
     keeps_uploads: bool = False
-    """The streams are to be replayed again, so their files and titles stay."""
+    """The streams are to be replayed again, so their files, titles and examples stay, and no time is redacted."""
     entities: list[str] = []
     records: list[str] = []
     """Others that go whole, by id."""

@@ -13,9 +13,15 @@ import pytest
 from framelore.config.errors import InputError
 from framelore.config.settings import load_settings
 from framelore.daemon.connect import connect
+from framelore.daemon.forget_preview import ForgetRequest
+from framelore.daemon.service import open_service
 from framelore.ingest.buffer.footage import Footage
+from framelore.ingest.types.observations import Coverage, Picture, Recording, Sighting
+from framelore.memory.states.history import ZoneExample
+from framelore.memory.types.window import Window
 from tests.daemon.page.rig import STAGES, daemon, uploaded, workers, yard
 from tests.daemon.running import eventually, pictures_in
+from tests.daemon.upgrade.test_released import restore
 from tests.ingest.films import ffmpeg
 from tests.needs import free_port
 from tests.servers.mosquitto import Mosquitto
@@ -158,6 +164,40 @@ async def test_a_kill_in_the_middle_is_finished_at_the_next_start(data, tmp_path
     async with opened(tmp_path / "killed") as client:
         assert not files_with(tmp_path / "killed", "marzipan")
         assert "parcel" in await words(client, "episode") and not await is_served(client, 14)
+
+
+async def test_a_kill_while_an_upload_is_cleared_keeps_its_examples_its_time_and_what_was_forgotten(
+    tmp_path, monkeypatch
+):
+    restore(tmp_path)
+    data, killed, erase = tmp_path / "data", tmp_path / "killed", Footage.erase
+
+    def copy_and_erase(*arguments):
+        shutil.copytree(data, killed)
+        erase(*arguments)
+
+    async def outlasting(service):
+        store, window = service.resources.store, Window(("yard",))
+        examples = await store.read(ZoneExample, window)
+        return (
+            examples,
+            await store.get(Picture, [one.picture for one in examples]),
+            [one.start for one in await store.read(Recording, window)],
+            [one for one in await store.read(Coverage, window) if one.gap == "forgotten"],
+            service.forgetter.ledger.value.blanks,
+        )
+
+    async with open_service(load_settings(data=data), workers()) as service:
+        await service.forgetter.forget(ForgetRequest(streams=["yard"], since=10, until=12, confirm=True))
+        assert all(before := await outlasting(service))
+        with monkeypatch.context() as patch:
+            patch.setattr(Footage, "erase", copy_and_erase)
+            await service.forgetter.clear("yard")
+    for folder in (data, killed):
+        async with open_service(load_settings(data=folder), workers()) as service:
+            assert await outlasting(service) == before
+            assert not await service.resources.store.read(Sighting, Window(("yard",)))
+            assert (await service.resources.store.unfinished())["yard"]
 
 
 async def test_a_resumed_replay_leaves_the_stretch_blank_and_a_forgotten_stream_is_gone(film, tmp_path):
