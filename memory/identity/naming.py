@@ -29,7 +29,7 @@ class NameTally(Record):
 
 async def new_name(store: Store, label: str) -> str:
     """person_a, person_b … person_z, person_aa. No name is given twice."""
-    stem = "_".join(re.findall(r"[^\W_]+", label.lower()))[:40] or "thing"
+    stem = _stem(label)
     tally_id = f"nametally.{stem}"
     number = 1 + sum(tally.given for tally in await store.get(NameTally, [tally_id]))
     await store.put([NameTally(id=tally_id, stream="", start=0, end=0, given=number)])
@@ -38,6 +38,15 @@ async def new_name(store: Store, label: str) -> str:
         number, letter = divmod(number - 1, len(ascii_lowercase))
         letters = ascii_lowercase[letter] + letters
     return f"{stem}_{letters}"
+
+
+def is_anonymous(entity: Entity) -> bool:
+    """It has only a name from `new_name`, which nobody says or shows."""
+    return not entity.taught_name and entity.name.rpartition("_")[0] == _stem(entity.label)
+
+
+def _stem(label: str) -> str:
+    return "_".join(re.findall(r"[^\W_]+", label.lower()))[:40] or "thing"
 
 
 def entity_for(sighting: Sighting, entity_id: str, name: str) -> Entity:

@@ -20,7 +20,9 @@ from framelore.ingest.types.observations import (
     Utterance,
     record_id,
 )
+from framelore.memory.identity.gallery import DAY_SECONDS
 from framelore.memory.identity.ghosts import Ghost
+from framelore.memory.identity.naming import is_anonymous
 from framelore.memory.retention.expiry import without_picture, without_pictures
 from framelore.memory.retention.redaction import Redaction
 from framelore.memory.retention.request import ForgetOrder
@@ -41,6 +43,7 @@ from framelore.memory.types.records import (
 )
 from framelore.memory.types.window import Window
 from framelore.memory.views.appearances import assign, assignments
+from framelore.memory.views.speakers import is_speaker
 
 Row = dict[str, Any]
 
@@ -87,10 +90,7 @@ class DeletionCascade:
         await self._follow_sources()
         await self._follow_episodes()
         await self._leave_gaps()
-        if self._entities:
-            # Nothing is kept by which to know them again, and any gap that is yet to be backfilled may show them.
-            shed = await self._store.skim(Coverage, self._whole, {"gap": ["shed"]})
-            self.replacements |= {gap.id: replace(gap, backfill=None) for gap in shed if gap.backfill}
+        await self._give_up_backfill()
 
     async def _cut(self, kind: type[Record]) -> None:
         redaction = self._redaction
@@ -226,6 +226,21 @@ class DeletionCascade:
                     self.replacements[key] = Coverage(
                         id=key, stream=stream, start=start, end=end, sense=sense, gap="forgotten", live=span.live
                     )
+
+    async def _give_up_backfill(self) -> None:
+        """Of each gap that could add to these entities, since nothing is kept by which to know them again."""
+        if not (entities := await self._store.get(Entity, sorted(self._entities))):
+            return
+        gaps = [one for one in await self._store.skim(Coverage, self._whole, {"gap": ["shed"]}) if one.backfill]
+        # A name, or what a served model picks out, may come up in either sense and at any time.
+        if all(is_anonymous(one) and one.made_by != "served" for one in entities):
+            # Looks are matched over a day, and what one gap shows could be matched in the next.
+            spans = self._redaction.sight | ((gap.start, gap.end) for gap in gaps if gap.sense == "sight")
+            chains = IntervalSet((start - DAY_SECONDS / 2, end + DAY_SECONDS / 2) for start, end in spans)
+            reach = IntervalSet(chain for chain in chains if self._redaction.sight.touches(*chain))
+            speaks = any(map(is_speaker, entities))
+            gaps = [gap for gap in gaps if (reach.touches(gap.start, gap.end) if gap.sense == "sight" else speaks)]
+        self.replacements |= {gap.id: replace(gap, backfill=None) for gap in gaps}
 
     def _fully_deleted(self) -> set[str]:
         """The ids of which no part stays."""
