@@ -18,6 +18,7 @@ from framelore.ingest.types.observations import (
     Record,
     ScreenText,
     Sighting,
+    Turn,
     Utterance,
 )
 from framelore.memory.identity.naming import crops_of
@@ -27,7 +28,7 @@ from framelore.memory.store.store import Store
 from framelore.memory.types.records import Caption, Digest, Entity, Episode, Reflection, Scene
 from framelore.memory.types.window import Window
 from framelore.models.client import ModelError, Models, Priority
-from framelore.models.skills import Image, Vector
+from framelore.models.skills import SAMPLE_RATE, Image, Vector
 
 # Records done at a time. More are done faster, and hold up live work for longer.
 BATCH_RECORDS = 16
@@ -65,6 +66,8 @@ async def _check_model(models: Models, setting: str) -> None:
     try:
         if setting == "sentences":
             await models.embed_sentences(["a"])
+        elif setting == "voices":
+            await models.embed_voices([np.ones(2 * SAMPLE_RATE, np.float32)])
         else:
             await (models.embed_images if setting == "image_text" else models.embed_appearance)(blank)
     except ModelError as error:
@@ -82,6 +85,9 @@ async def _keep_trying(store: Store, models: Models) -> None:
 
 async def _renew_all(store: Store, models: Models) -> None:
     pending = await store.outdated.kinds()
+    if table_name(Turn) in pending:
+        # The memory holds no sound, so voices are learnt anew as they speak.
+        await store.outdated.finish(Turn)
     for kind, make in _EMBEDDERS.items():
         if table_name(kind) not in pending:
             continue

@@ -19,7 +19,7 @@ FORMAT = 1
 MANIFEST = "format.json"
 LOCK = ".lock"
 
-_EMBEDDING_MODELS = ("sentences", "image_text", "appearance")
+_EMBEDDING_MODELS = ("sentences", "image_text", "appearance", "voices")
 _IMAGE_TEXT_KINDS = ("keyframe", "crop", "activity", "scene", "entity")
 
 
@@ -153,6 +153,8 @@ def model_of(kind: str, field: str) -> str | None:
     """The setting under `models` that makes this vector. A sighting's palette and pattern take no model."""
     if (kind, field) in (("sighting", "vector"), ("crop", "appearance")):
         return "appearance"
+    if (kind, field) == ("turn", "voice"):
+        return "voices"
     if field != "vector":
         return None
     return "image_text" if kind in _IMAGE_TEXT_KINDS else "sentences"

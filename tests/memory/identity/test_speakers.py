@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from framelore.config.errors import InputError
 from framelore.config.settings import Settings
 from framelore.ingest.speech.diariser import Diariser
 from framelore.ingest.speech.segmenter import SoundSegment
@@ -15,6 +16,7 @@ from framelore.ingest.types.observations import Turn
 from framelore.memory.builder import MemoryBuilder
 from framelore.memory.export import export
 from framelore.memory.identity.corrections import merge, teach_name
+from framelore.memory.reembedding import reembedding
 from framelore.memory.retention.cascade import DeletionCascade
 from framelore.memory.retention.expiry import expire_memory
 from framelore.memory.retention.rebuild import rebuild_entities
@@ -136,3 +138,23 @@ async def test_a_speaker_of_subtitles_is_named_exported_and_forgotten(store):
     assert '"speaker": "Chair"' in lines and '"kind": "turn"' in lines and '"voice"' not in lines
     await forget(store, await order_for_entity(store, "Ben"))
     assert await speakers(store) == ["Anna <3", "speaker_a"]
+
+
+async def test_the_prints_of_another_model_are_dropped_and_a_folder_keeps_its_own_model(tmp_path):
+    # In this model's prints, Ben is where Anna was in the first's.
+    second = scripted_models(embed_voices=lambda clips: np.roll(voices([np.append(c, ANNA) for c in clips]), -1, 1))
+    async with Store(tmp_path, Settings(models={"voices": "first"})) as store:
+        await say(store, 0, ANNA)
+    async with Store(tmp_path, Settings()) as store:
+        assert store.models.voices == "first" and not store.outdated.columns
+    async with Store(tmp_path, Settings(models={"voices": "second"})) as store:
+        with pytest.raises(InputError, match=r"models\.voices"):
+            async with reembedding(store, scripted_models()):
+                pass
+        assert (await store.read(Turn, Window()))[0].voice is not None
+        async with reembedding(store, second):
+            await say(store, 100, BEN, models=second)
+            await say(store, 200, BEN, models=second)
+        assert await speakers(store) == ["speaker_a", "speaker_b", "speaker_b"]
+        assert [one.voice is None for one in await store.read(Turn, Window())] == [True, False, False]
+        assert not await store.outdated.kinds()
