@@ -26,6 +26,10 @@ RECOVERED_SECONDS = 120.0
 """Eviction holds the disk at its floor, so it is over only once none was needed for this long."""
 HEADROOM = 1.05
 """Eviction frees a little more than the floor, or it would be at work all the time."""
+REVIEW_SECONDS, CALM_SHARE = 120.0, 0.05
+"""Other programs are calm if they take less than this share of the free room in this time. More feeds a runaway one."""
+TRIAL_SHARE = 0.0025
+"""Of the floor. So much more may go at each review, or a full disk could never show that they have stopped."""
 
 
 async def free_and_floor(settings: Settings) -> tuple[int, int]:
@@ -53,6 +57,9 @@ class DiskEviction:
         self._on_evict = on_evict
         self._short_at: float | None = None
         self._records_evicted_at = -inf
+        self._least_bytes = 0.0
+        """Eviction leaves so much of video and records."""
+        self._reviewed_at, self._reviewed_room = -inf, -inf
 
     @property
     def is_short(self) -> bool:
@@ -61,11 +68,13 @@ class DiskEviction:
     async def make_room(self) -> None:
         """Evict idle video, other video, frames, alerts' video and text, in that order, as far as is needed.
 
-        What a user has pinned or imported stays. Recording stops instead.
+        What a user has pinned or imported stays, and so does what another program would only take the place of.
+        Recording stops instead.
         """
         free, floor = await free_and_floor(self._settings)
         now = self._clock()
         self._note_shortage(free, floor, now)
+        self._review(free, floor, now)
         if free >= floor:
             return self._set_recording(True)
         for rank in (EvictionRank.IDLE, EvictionRank.ACTIVE):
@@ -88,17 +97,34 @@ class DiskEviction:
         free, floor = await free_and_floor(self._settings)
         return max(0, share * floor - free)
 
+    async def _evictable(self, share: float) -> float:
+        """As much of the shortfall as may go."""
+        return min(await self._shortfall(share), max(0, self._held_bytes() - self._least_bytes))
+
+    def _held_bytes(self) -> int:
+        return self._footage.size() + self._store.size()
+
+    def _review(self, free: int, floor: int, now: float) -> None:
+        """A floor's worth mends any full disk. More would go to a program that takes all, and would win no room."""
+        if abs(now - self._reviewed_at) < REVIEW_SECONDS:
+            return
+        held = self._held_bytes()
+        if self._reviewed_room - (held + free) < CALM_SHARE * free:
+            self._least_bytes = held - HEADROOM * floor
+        else:
+            self._least_bytes -= TRIAL_SHARE * floor
+        self._reviewed_at, self._reviewed_room = now, held + free
+
     async def _evict_video(self, rank: EvictionRank, share: float, before: float = inf) -> None:
-        self._on_evict(
-            "clips", await asyncio.to_thread(self._footage.evict, await self._shortfall(share), rank, before)
-        )
+        wanted = await self._evictable(share)
+        self._on_evict("clips", await asyncio.to_thread(self._footage.evict, wanted, rank, before))
 
     async def _evict_records(self, tier: Tier, share: float, spared_bytes: float) -> None:
         # Deleted rows take room until their files are rewritten, and must not be paid for twice.
         await self._store.tidy()
         if not await self._shortfall(share):
             return
-        if freed := await self._retention.evict(tier, await self._shortfall(1.5 * share), spared_bytes):
+        if freed := await self._retention.evict(tier, await self._evictable(1.5 * share), spared_bytes):
             log.error(
                 f"the disk is nearly full, so the oldest {'text' if tier == 'memory' else tier} went", bytes=freed
             )
