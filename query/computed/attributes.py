@@ -5,7 +5,7 @@ from collections import Counter
 from framelore.ingest.types.geometry import zone_stays
 from framelore.query.computed.absence import CannotTell
 from framelore.query.computed.descriptions import VisitRows, describe, kind_of, the
-from framelore.query.computed.selection import extreme_of, presupposed
+from framelore.query.computed.selection import extreme_of, presupposed, require_one
 from framelore.query.tools.colours import colours_of, likeliest
 from framelore.query.tools.geometry import MIN_TRAVEL, sides
 from framelore.query.tools.visits import Visit, cite, count_individuals
@@ -59,6 +59,8 @@ async def _colour(context: QueryContext, subject: Subject, visits: list[Visit]) 
         raise CannotTell(f"I don't have the colour of {the(subject)}")
     if max(max(own.values(), default=0) for own in chances) < SURE_OF_COLOUR:
         raise CannotTell(f"I can't make out the colour of {the(subject)}", await cite(context, visits), final=True)
+    if len(seen) > 1:
+        await require_one(context, visits, subject)
     is_person, now = subject.labels == ["person"], context.query.now
     worn = {"top": "a {} top", "bottom": "{} trousers", None: "{}"}[subject.part] if is_person else "{}"
     if len(seen) == 1:

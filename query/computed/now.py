@@ -18,7 +18,14 @@ from framelore.query.computed.attributes import attribute_of
 from framelore.query.computed.descriptions import VisitRows, counted, describe, none_of, the, whereabouts
 from framelore.query.computed.looks import known_colours
 from framelore.query.computed.presence import company
-from framelore.query.computed.selection import by_ordinal, check_hard_to_miss, confirmed, find_visits, the_one
+from framelore.query.computed.selection import (
+    by_ordinal,
+    check_hard_to_miss,
+    confirmed,
+    find_visits,
+    likeliest_meant,
+    require_one,
+)
 from framelore.query.tools.colours import has_colour
 from framelore.query.tools.visits import Visit, cite, stops_of
 from framelore.query.types.context import QueryContext, Result, yes_or_no
@@ -75,7 +82,16 @@ async def _present(context: QueryContext, subject: Subject, fresh: list[Coverage
             reason = f"I see {counted(subject, len(present))}, and can't tell yet whether one has stopped"
             raise CannotTell(reason, await cite(context, present), final=True)
         present = stopped
-    return await confirmed(context, await the_one(context, present, subject), subject)
+    query = context.query
+    candidates = present = await likeliest_meant(context, present, subject)
+    is_described = subject.traits or query.supposed_colours or query.company
+    if subject.single and present and query.operation == "exists" and not is_described:
+        # "Is the customer still there" may be about one who has gone, while another stayed.
+        since = max(context.window.since, present[0].start)
+        candidates = await likeliest_meant(context, await find_visits(context.during(since=since), subject), subject)
+    if not query.company:
+        await require_one(context, candidates, subject)
+    return await confirmed(context, present, subject)
 
 
 async def in_view(context: QueryContext) -> Result:

@@ -33,7 +33,19 @@ from framelore.query.types.query import EventKind, Subject
 
 async def select(context: QueryContext, subject: Subject, event: EventKind | None = None) -> list[Visit]:
     """By start, except that the visit an ordinal picks comes first."""
-    return await confirmed(context, await _tracked(context, subject, event or context.query.event), subject)
+    query = context.query
+    candidates = await likeliest_meant(context, on_weekdays(context, await find_visits(context, subject)), subject)
+    is_joint = query.operation == "count" or query.supposed_colours or query.throughout
+    if is_joint or subject.ordinal or (query.negated and not query.company):
+        await require_one(context, candidates, subject)
+    visits = await confirmed(context, await _tracked(context, candidates, subject, event or query.event), subject)
+    if query.operation != "exists" or (subject.traits and query.event != "present"):
+        # "When did the customer leave" means one who left. Whether their colours agree is seen later.
+        await require_one(context, [] if query.attribute == "colour" else visits, subject)
+    elif 0 < count_individuals(visits) < count_individuals(candidates):
+        # What is true of all of them, or of none, is true of whoever is meant.
+        await require_one(context, candidates, subject)
+    return visits
 
 
 async def presupposed(context: QueryContext, subject: Subject, event: EventKind | None = None) -> list[Visit]:
@@ -84,14 +96,18 @@ async def confirmed(context: QueryContext, visits: list[Visit], subject: Subject
     return await keep_by_traits(context, visits, subject)
 
 
-async def the_one(context: QueryContext, visits: list[Visit], subject: Subject) -> list[Visit]:
-    """ "He" is one individual. Raises CannotTell where it could be several."""
+async def likeliest_meant(context: QueryContext, visits: list[Visit], subject: Subject) -> list[Visit]:
+    """Among several people, "she" is a woman."""
     if subject.single and subject.likely and count_individuals(visits) > 1:
         narrower = subject.model_copy(update={"noun": subject.likely, "narrower": True})
-        visits = await keep_by_kind(context, visits, narrower) or visits
-    if subject.single and count_individuals(visits) > 1:
-        await _refuse(context, visits, subject, ". Say which you mean")
+        return await keep_by_kind(context, visits, narrower) or visits
     return visits
+
+
+async def require_one(context: QueryContext, visits: list[Visit], subject: Subject) -> None:
+    """ "He" and "the customer" are one individual. Raises CannotTell where these are several."""
+    if subject.single and count_individuals(visits) > 1:
+        await _refuse(context, visits, subject.model_copy(update={"traits": []}), ". Say which you mean")
 
 
 async def _refuse(context: QueryContext, visits: list[Visit], subject: Subject, doubt: str) -> NoReturn:
@@ -101,9 +117,8 @@ async def _refuse(context: QueryContext, visits: list[Visit], subject: Subject, 
     raise CannotTell(text, await cite(context, visits), final=True)
 
 
-async def _tracked(context: QueryContext, subject: Subject, event: EventKind) -> list[Visit]:
+async def _tracked(context: QueryContext, visits: list[Visit], subject: Subject, event: EventKind) -> list[Visit]:
     query = context.query
-    visits = await the_one(context, on_weekdays(context, await find_visits(context, subject)), subject)
     asks_kind = subject.noun and (query.operation == "list" or query.attribute == "kind")
     if asks_kind and visits and all(visit.activity for visit in visits):
         reason = f"{visits[0].sighting.text} {context.tell_starts(visits)}, and I can't tell which kind"

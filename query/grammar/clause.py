@@ -13,6 +13,7 @@ from framelore.query.grammar.subjects import (
     add_details,
     bounds_of,
     copy_fields,
+    is_singular,
     read_noun,
 )
 from framelore.query.grammar.templates import Slots
@@ -77,6 +78,8 @@ class Clause:
         subject = self.antecedent.subject(ref) if ref and "kind" not in own else read_noun(own, self.names)
         subject.likely = own.take("likely", "")
         subject.ordinal = int(own.take("ordinal", subject.ordinal or 0)) or None
+        is_one = is_singular(own.take("head", "")) and "definite" in own and subject.labels == ["person"]
+        subject.single |= is_one and not (subject.ordinal or subject.visits or "extreme" in own)
         subject.definite |= own.flag("definite") or subject.ordinal is not None
         self.meaning.add(own.part(["stream"]))
         add_details(subject, own, self.names)

@@ -110,7 +110,7 @@ def _read_anchor(clause: Clause) -> None:
 def _read_ignored(clause: Clause) -> None:
     for slots in Meaning(clause.meaning.take("ignore", ())).all("subject"):
         kind = clause.subject(slots, main=False)
-        if kind != Subject(noun=kind.noun, labels=kind.labels, definite=kind.definite):
+        if kind != Subject(noun=kind.noun, labels=kind.labels, definite=kind.definite, single=kind.single):
             raise Unread
         clause.query.ignore += kind.labels
 

@@ -19,6 +19,7 @@ LISTED = frozenset(("subject", "stream", "state", "phrase", "shown", "trait", "f
 """Slots that may come more than once."""
 DETAILS = ("zone", "line", "direction", "place", "near", "from", "to", "colour", "part", "trait", "untold")
 """Slots of a subject that may also stand after its verb."""
+COLLECTIVE = ("people", "staff", "police", "folk")
 PLACE = ("zone", "place", "place_labels")
 WORN = ("wearing", "carrying", "holding", "with")
 POSTURES = ("sitting", "standing", "running", "lying", "waving")
@@ -151,6 +152,10 @@ def bounds_of(own: Meaning, names: Names) -> tuple[int | None, int | None]:
     if (least is not None and other[0] is not None) or (most is not None and other[1] is not None):
         raise Unread
     return other[0] if least is None else least, other[1] if most is None else most
+
+
+def is_singular(noun: str) -> bool:
+    return bool(noun) and base_of(noun) == noun.lower() and noun.lower() not in COLLECTIVE
 
 
 def base_of(words: str) -> str:

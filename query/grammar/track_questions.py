@@ -1,7 +1,7 @@
 """The slots that only a question about tracked things has."""
 
 from framelore.query.grammar.clause import Clause
-from framelore.query.grammar.subjects import Meaning, Unread, of_kind
+from framelore.query.grammar.subjects import DETAILS, Meaning, Unread, of_kind
 from framelore.query.types.query import Query, Subject
 
 
@@ -66,6 +66,10 @@ def _read_colours(query: Query, meaning: Meaning) -> None:
     if meaning.flag("offers"):
         meaning.flag("colour", "offered")
     meaning.add(meaning.take("supposed", ()))
+    subject, says_more = query.subject, meaning.has("here", "does", "perfect", "still", *DETAILS)
+    if subject.single and query.operation == "exists" and query.event == "present" and not (says_more or subject.zone):
+        # In "was the man in red", the colour is all that is asked.
+        query.supposed_colours, subject.attributes = subject.attributes, []
     if query.operation == "exists" and (query.subject.definite or query.every) and "colour" in meaning:
         query.supposed_colours = [colour.lower() for colour in meaning.all("colour")]
 

@@ -48,7 +48,7 @@ class Subject(BaseModel):
     definite: bool = False
     """The question takes it that there is one: "the van"."""
     single: bool = False
-    """And that there is no other: "he"."""
+    """And that there is no other: "he", "the customer"."""
     likely: str = ""
     """The narrower kind that tells which of several is meant: woman, for "she"."""
     zone: str | None = None

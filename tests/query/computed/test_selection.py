@@ -142,3 +142,41 @@ async def test_two_visits_are_compared_by_who_made_them(tmp_path):
         )
         await check(ask, ("Has this person been here before?", False, ""), at=32)
         await check(ask, ("Has this person been here before?", True, ""), at=52)
+
+
+SHOP = (
+    watched(0, 100),
+    seen("person", 0, 100, "blue", "person_a", present=True),
+    seen("person", 20, 35, "red", "person_b", path=(RIGHT, MIDDLE, LEFT)),
+)
+
+
+@pytest.mark.parametrize("who", ["the customer", "the visitor", "the guest", "my client", "he"])
+async def test_one_person_whom_several_could_be_is_not_answered_for_them_all(tmp_path, who):
+    async with computing(tmp_path, *SHOP) as ask:
+        for question in (
+            "how long did {} stay", "when was {} there", "did {} leave", "which way did {} go", "was {} in red",
+            "what colour was the top of {}", "how many times did {} come", "was {} there the whole time",
+            "did {} stay more than 1 minute", "is {} still there", "when was {} first seen", "did a car come after {}",
+        ):  # fmt: skip
+            await check(ask, (question.format(who), UNKNOWN, "Say which you mean" * (who != "he")))
+
+
+async def test_what_holds_whoever_is_meant_is_answered(tmp_path):
+    async with computing(tmp_path, *SHOP) as ask:
+        await check(
+            ask,
+            ("when did the customer leave", None, "0:35"),
+            ("did the customer come back", False, ""),
+            ("how long did the customer in red stay", 15.0, ""),
+            ("how long did the customers stay", 100.0, "in all"),
+            ("how long were the people there", 100.0, "in all"),
+            ("how long did the average customer stay", 57.5, "on average"),
+            ("how long did the second customer stay", 15.0, ""),
+        )
+
+
+@pytest.mark.parametrize("who", ["cashier", "courier", "driver", "shop assistant", "worker"])
+async def test_a_job_is_not_taken_for_whoever_was_there(tmp_path, who):
+    async with computing(tmp_path, *SHOP) as ask:
+        await check(ask, (f"how long was the {who} there", UNKNOWN, ""), (f"did the {who} leave", UNKNOWN, ""))
