@@ -19,10 +19,12 @@ from framelore.query.agent.exhibits import Exhibits
 from framelore.query.agent.loop import run_agent
 from framelore.query.agent.rewording import reworded
 from framelore.query.composing import compose, failure
+from framelore.query.computed.absence import with_gaps
 from framelore.query.computed.backlog import with_unstored
 from framelore.query.conversations import Conversations
 from framelore.query.embedded import answering
 from framelore.query.grammar.follow_ups import LEANS_ON_LAPSED
+from framelore.query.grammar.open.terms import has_denial
 from framelore.query.grammar.questions import QuestionReader, clauses_of
 from framelore.query.methods.catalogue import METHODS
 from framelore.query.scope import asked_window, narrow
@@ -49,6 +51,11 @@ class _Progress:
     contexts: list[Asking] = field(default_factory=list)
     results: list[Result] = field(default_factory=list)
     note: str = ""
+
+
+def _may_deny(result: Result) -> bool:
+    """In another language, it shows only by citing no record."""
+    return has_denial(result.text) or (result.value is None and all(one.kind == "frame" for one in result.citations))
 
 
 class Answerer:
@@ -179,7 +186,7 @@ class Answerer:
             progress.note = BY_ITSELF * (query.operation == "open")
         limits = resources.served.limits("answer", window.streams)
         if limits and question.method not in ("now", "compute") and not self._baseline:
-            if await self._by_model(progress, window, earlier, on_server(LOOKING, limits), is_one=not clauses[1:]):
+            if await self._by_model(progress, window, earlier, on_server(LOOKING, limits), clauses):
                 return
             progress.contexts.clear()
             progress.note = STAND_IN
@@ -194,12 +201,13 @@ class Answerer:
             earlier = self._remember(clause, question, result, context.window, context.query)
 
     async def _by_model(
-        self, progress: _Progress, window: Window, earlier: Exchange | None, workload: Workload, is_one: bool
+        self, progress: _Progress, window: Window, earlier: Exchange | None, workload: Workload, clauses: list[str]
     ) -> bool:
         """False where the server gave nothing of use. The model is shown what was computed, and may differ."""
-        question, context, computed = progress.question, None, None
+        question, context, computed, read = progress.question, None, None, []
         try:
-            context = await self._read(question.question, progress, window, earlier) if is_one else None
+            read = [await self._read(clause, progress, window, earlier) for clause in clauses]
+            context = None if read[1:] else read[0]
             if context and context.query.about and not any(subject.traits for subject in context.query.subjects):
                 computed = await answering.qualified(context, await answering.measure(context, progress.ticket))
         except ModelError as error:
@@ -218,6 +226,8 @@ class Answerer:
             result = await run_agent(asking, exhibits, METHODS)
         if result and result.value == 0 and computed and computed.unwatched:
             result = computed
+        elif result and result.known and (result.value == 0 or _may_deny(result)):
+            result = await with_gaps(result, read or [asking])
         if result:
             progress.results.append(replace(result, method=question.method if question.method in METHODS else "agent"))
             self._remember(question.question, question, result, window, context.query if context else None)

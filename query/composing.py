@@ -44,7 +44,7 @@ async def compose(question: Question, contexts: Sequence[Asking], results: Seque
     lacking = await (
         missed(context, context.query.sense) if isinstance(context, QueryContext) else unwatched(context, None)
     )
-    gaps = [(gap.stream, gap.sense, gap.start, gap.end, str(gap.gap)) for gap in lacking]
+    gaps = [(gap.stream, gap.sense, gap.start, gap.end, str(gap.gap)) for gap in result.gaps or lacking]
     gaps += [(stream, "sight", start, end, "expired") for stream, start, end in result.expired]
     gaps += {(one.stream, one.sense, one.start, one.end, "waiting") for own in results for one in own.waiting}
     answer.gaps = [

@@ -18,7 +18,8 @@ summary). Give times to the second, and no ids or names such as person_a.
 you can't tell, or the question takes for granted what is not so: say that in answer. A wrong answer is worse than \
 none. Not finding a thing is a "no" only where you looked, and never for time that was not watched. Name no colour \
 from a frame with no_colours.
-- value: true or false for a yes-or-no question, the number for a count, seconds for a duration, else null.
+- value: true or false for a yes-or-no question, the number for a count, seconds for a duration, 0 for nobody \
+or nothing, else null.
 - between: for a duration that no item gives, the ids at which it starts and ends. Write {{seconds}} in answer, \
 with no unit.
 - choice: the number of the best option if there are options, even as a guess.

@@ -7,9 +7,9 @@ from framelore.ingest.types.media import Sense
 from framelore.ingest.types.observations import Coverage, KeyFrame
 from framelore.memory.types.window import Window
 from framelore.memory.views.coverage import covered
-from framelore.query.tools.coverage import FRESH_SECONDS, NOTABLE_GAP_SECONDS, TOLERATED_GAP_SHARE, lacking
-from framelore.query.types.context import Citation, QueryContext, Result, total_seconds, yes_or_no
-from framelore.query.types.sentences import sentence, tell_duration
+from framelore.query.tools.coverage import FRESH_SECONDS, NOTABLE_GAP_SECONDS, TOLERATED_GAP_SHARE, lacking, unwatched
+from framelore.query.types.context import Citation, QueryContext, Result, Scope, total_seconds, yes_or_no
+from framelore.query.types.sentences import MAX_SUMMARY_WORDS, sentence, shorten, tell_duration
 
 VERBS: dict[Sense, str] = {"sight": "watching", "hearing": "listening"}
 
@@ -74,17 +74,41 @@ async def absence(
     intervals = await attended(context, sense)
     check_perceivable(context, sense, labels, sorted({interval.stream for interval in intervals}))
     holes = await missed(context, sense)
-    unwatched = total_seconds(holes)
-    watched = total_seconds(intervals) - total_seconds(hole for hole in holes if hole.gap == "other_track")
     note = gap_note(context, sense, holes)
     last = intervals[-1]
     heard = (Citation(last.stream, last.start, last.end, "speech", "the sound that was heard"),)
     frames = await empty_frames(context, intervals) if sense == "sight" else heard
-    if note and unwatched > TOLERATED_GAP_SHARE * (watched + unwatched):
+    if note and _is_too_much(holes, intervals):
         text = f"I can't be sure.{note} Otherwise, {claim}."
         return Result(text, False, citations=frames, absent=True, final=True, unwatched=True)
     result = yes_or_no(value, claim, frames) if isinstance(value, bool) else Result(sentence(claim), citations=frames)
     return replace(result, text=result.text + note, known=value is not None, value=value)
+
+
+def _is_too_much(holes: Sequence[Coverage], covered: Sequence[Coverage]) -> bool:
+    watched = total_seconds(covered) - total_seconds(hole for hole in holes if hole.gap == "other_track")
+    return total_seconds(holes) > TOLERATED_GAP_SHARE * (watched + total_seconds(holes))
+
+
+async def with_gaps(result: Result, asked: Sequence[Scope]) -> Result:
+    """A model's denial, held against the times that were asked about. Only its "no" or 0 is sure to be a denial."""
+    heard = {one.kind == "speech" for one in result.citations}
+    notes, gaps, is_unsure = dict[str, None](), list[Coverage](), False
+    for scope in asked:
+        query = scope.query if isinstance(scope, QueryContext) else None
+        scope = asked_time(scope) if isinstance(scope, QueryContext) else scope
+        # The model is shown the newest frame, past all that waits to be analysed.
+        found = await (lacking if query and query.now else unwatched)(scope, query.sense if query else None)
+        for sense in VERBS:
+            holes = [hole for hole in found if hole.sense == sense]
+            if note := gap_note(scope, sense, holes):
+                notes[note], is_needed = None, heard != {sense == "sight"} or bool(query and query.sense)
+                is_unsure |= is_needed and _is_too_much(holes, await scope.covered(sense))
+                gaps += holes
+    note = "".join(notes)
+    if is_unsure and result.value == 0:
+        return replace(result, text=f"I can't be sure.{note}", known=False, value=None, gaps=tuple(gaps))
+    return replace(result, text=shorten(result.text, MAX_SUMMARY_WORDS - len(note.split())) + note, gaps=tuple(gaps))
 
 
 async def unheard(context: QueryContext, claim: str) -> Result:
@@ -95,7 +119,7 @@ async def unheard(context: QueryContext, claim: str) -> Result:
         return refusal.result
 
 
-def gap_note(context: QueryContext, sense: Sense, holes: Sequence[Coverage]) -> str:
+def gap_note(context: Scope, sense: Sense, holes: Sequence[Coverage]) -> str:
     notable = [hole for hole in holes if hole.end - hole.start >= NOTABLE_GAP_SECONDS]
     if not notable:
         return ""

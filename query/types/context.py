@@ -93,6 +93,8 @@ class Result:
     """It says that something did not happen, and has no value that shows so."""
     unwatched: bool = False
     """Too much of the time was missed for a "no", whoever says it."""
+    gaps: tuple[Coverage, ...] = ()
+    """Of the time that the question's words name, where the window is another."""
     waiting: tuple[Waiting, ...] = ()
     """What was needed and is not yet analysed."""
 

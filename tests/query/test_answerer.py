@@ -260,6 +260,36 @@ async def test_a_models_no_does_not_stand_for_a_time_that_was_not_watched(tmp_pa
     assert answer.status == status and ("wasn't watching" in answer.answer) == (status == "unknown")
 
 
+@pytest.mark.parametrize(
+    ("question", "said_back", "value", "status", "gap"),
+    [
+        ("Did anyone skid?", "No.", False, "unknown", "from 0:20 to 0:50"),
+        ("Wie viele Autos kamen?", "Keine.", 0, "unknown", "from 0:20 to 0:50"),
+        ("Did a van skid, and did a bus skid after 0:10?", "No.", False, "unknown", "from 0:20 to 0:50"),
+        ("Did anyone skid in the first 22 seconds?", "No.", False, "answered", "from 0:20 to 0:22"),
+        ("Did anyone skid in the first 15 seconds?", "No.", False, "answered", None),
+        ("Who skidded?", "Nobody did.", None, "answered", "from 0:20 to 0:50"),
+        ("Was it calm?", "Yes, nothing stirred.", True, "answered", "from 0:20 to 0:50"),
+        ("Did anyone skid?", "Yes, a van.", True, "answered", None),
+    ],
+)
+async def test_a_models_denial_has_its_gap_whatever_the_wording(tmp_path, question, said_back, value, status, gap):
+    served = model({"answer": said_back, "confidence": 3, "value": value, "evidence": [1]})
+    async with computing(tmp_path, filmed(0, 20), filmed(50, 60), served=served) as ask:
+        answer = await ask(question)
+    assert answer.status == status and (
+        f"wasn't watching {gap}" in answer.answer if gap else answer.answer == said_back
+    )
+
+
+async def test_a_models_no_does_not_stand_for_a_night_before_the_stream_began(tmp_path):
+    served = model({"answer": "No.", "confidence": 3, "value": False})
+    async with computing(tmp_path, filmed(0, 60, live=True), served=served, now=60) as ask:
+        night, now = await ask("Did anyone skid last night?"), await ask("Is anyone skidding right now?")
+    assert night.status == "unknown" and "wasn't watching" in night.answer and night.gaps
+    assert (now.status, now.answer) == ("answered", "No.")
+
+
 async def test_words_that_are_both_heard_and_subtitled_count_once(tmp_path):
     (heard,) = said(5, "the strike goes on")
     subtitle = replace(heard, id=f"{heard.id}1", source="subtitles")

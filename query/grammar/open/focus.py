@@ -10,6 +10,7 @@ from framelore.models.skills import Parse, Token
 from framelore.query.grammar.length import off_loop
 from framelore.query.grammar.open.terms import (
     FRAMING_WORDS,
+    NEGATIONS,
     QUOTED,
     SPEAKERS,
     SPEAKING_ROLES,
@@ -25,7 +26,6 @@ from framelore.query.types.context import Resources
 from framelore.query.types.query import Focus, Query, Sort
 
 YES_NO_OPENINGS = word_set("be do have can could will would should any anyone anybody anything")
-NEGATIONS = word_set("not n't never no nobody nothing hardly except without")
 SEQUENCE = word_set("after before next then while until again once initially finally still already yet always")
 """A question with one of these is about more than one picture shows."""
 EARLIER, LATER = (

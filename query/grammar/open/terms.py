@@ -5,6 +5,7 @@ from itertools import groupby
 
 from framelore.memory.types.text import word_set
 from framelore.models.skills import Parse, Token
+from framelore.query.grammar.templates import split
 
 SPEAKERS = word_set("speaker narrator lecturer presenter")
 SPEAKING_ROLES = SPEAKERS | word_set("host professor teacher")
@@ -28,6 +29,12 @@ FRAMING_WORDS = word_set(
 )
 """They point at the recording, or shape the question, so the footage need not hold them."""
 LIGHT_VERBS = word_set("be have do get go make give take come put let use")
+NEGATIONS = word_set("not n't never no nobody nothing hardly except without")
+DENIALS = NEGATIONS | word_set("none neither noone empty deserted vacant clear quiet silent")
+
+
+def has_denial(text: str) -> bool:
+    return not DENIALS.isdisjoint(split(text.lower()))
 
 
 def is_content(token: Token) -> bool:
