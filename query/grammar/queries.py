@@ -1,7 +1,9 @@
 """A reading's slots become a Query, or Unread where no route would heed them all."""
 
+import re
+
 from framelore.query.grammar.clause import Clause, Occasion
-from framelore.query.grammar.subjects import Meaning, Unread, add_details
+from framelore.query.grammar.subjects import Meaning, Unread, Vetoed, add_details
 from framelore.query.grammar.templates import Slots
 from framelore.query.grammar.times.phrases import TimePhrase
 from framelore.query.grammar.track_questions import read_tracks
@@ -27,12 +29,15 @@ HEEDED = {
     (None, "summarise"): "unusual events unseen ignore anchor",
 }
 """What each route takes into account. With anything else in it, a question is open, and not an easier one."""
+OWN_NAME = re.compile(r"(my|our) (name|brand|company|firm|business|product|client)s?", re.IGNORECASE)
 ALWAYS = frozenset(("text", "operation", "about", "yes_no", "streams", "since", "until", "moment"))
 
 
 def to_query(slots: Slots, times: TimePhrase, occasion: Occasion) -> Query:
     clause = Clause(slots, occasion)
     meaning, antecedent = clause.meaning, clause.antecedent
+    if unnamed := [one for one in clause.query.phrases if OWN_NAME.fullmatch(one) and not clause.query.verbatim]:
+        raise Vetoed(f"I don't know what “{unnamed[0]}” is called. Give its name.")
     if meaning.flag("follows"):
         is_timed = bool(times.since or times.until)
         clause.query = antecedent.changed(clause.query, meaning, "operation" in dict(slots), is_timed)

@@ -26,7 +26,7 @@ FUNCTION_WORDS = JOINERS | word_set(
     "a an the is are was were be been has have had do does did in on at to of for from with by near into there it"
     " nobody nothing anyone someone anybody somebody anything something that this what who how any"
 )
-CLAUSE_WORDS = word_set("is are was were will that what who how why where he she it they has have had")
+CLAUSE_WORDS = word_set("is are was were will that what whats who whos how why where he she it they has have had")
 """With one of these, words are a statement and no topic."""
 ALIKE_STATES = (
     ("closed", "shut"), ("empty", "free", "vacant", "clear", "unoccupied"), ("occupied", "taken", "busy", "in use"),

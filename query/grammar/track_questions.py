@@ -28,6 +28,9 @@ def _unsaid_subject(clause: Clause) -> Subject:
         return of_kind("anything", clause.names)
     if meaning.has("who", "headcount") or not clause.occasion.earlier:
         return of_kind("person", clause.names)
+    if query.since or query.until:
+        # "How many came today" is not about those of the answer before.
+        return clause.antecedent.subject("kind")
     return clause.antecedent.subject("many").model_copy(update={"definite": query.operation != "count"})
 
 

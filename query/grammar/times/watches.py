@@ -73,9 +73,10 @@ def _is_weekday(term: Term) -> bool:
 
 def _as_hours(term: Term) -> str:
     if term.kind == "clock" and term.lead in ("after", "since"):
-        # "After 10pm" does not stop at midnight.
-        is_evening = read_hours(f"{term.text}-24:00").shifts[0].start >= 60 * DAY_PARTS["evening"][0]
-        return f"{term.text}-{DAY_PARTS['night'][1] % 24 if is_evening else 24:02}:00"
+        # "After 10pm" does not stop at midnight, and "after midnight" does not last all day.
+        hour = read_hours(f"{term.text}-24:00").shifts[0].start / 60
+        is_night = not DAY_PARTS["morning"][0] <= hour < DAY_PARTS["evening"][0]
+        return f"{term.text}-{DAY_PARTS['night'][1] % 24 if is_night else 24:02}:00"
     if term.kind == "clock" and term.lead == "before":
         return f"00:00-{term.text}"
     is_end = term.lead in ("-", "to", "through", "until", "till") or (term.kind == "clock" and term.lead == "and")

@@ -47,6 +47,7 @@ ALL = "streams=door+drive+news"
         ("Did a red car pass?", "when?", f"when car,attributes=red event=move {ALL}"),
         ("Did a red car pass?", "how about a blue one", f"exists car,attributes=blue event=move {ALL}"),
         ("Was the room ever empty?", "when?", f"when anything negated {ALL}"),
+        ("Did a car pass?", "what time was that?", f"when car event=move {ALL}"),
         ("Did anyone trip?", "who?", "open"),
         ("Did anyone stay longer than 5 minutes?", "who?", f"list person longer_than=300.0 {ALL}"),
         ("Were two cars there at once?", "when?", f"when car unit=at_once at_least=2 {ALL}"),
@@ -73,6 +74,11 @@ def test_a_pronoun_means_those_that_were_shown_on_their_stream_and_at_any_time()
     query = read("how long did he stay?", earlier)
     assert (query.subject.individuals, query.streams, query.since) == (["e0"], ["door"], None)
     assert read("was he on the drive camera?", earlier).operation == "open"
+
+
+def test_a_count_with_a_time_of_its_own_is_not_of_those_that_were_shown():
+    query = read("how many left today?", after("When did the last person come?", "person"))
+    assert query.subject.noun == "person" and not (query.subject.individuals or query.subject.ordinal)
 
 
 @pytest.mark.parametrize("question", ["when?", "and yesterday?", "what colour was it?", "is it open?"])
