@@ -138,9 +138,16 @@ def _read_tense(query: Query, meaning: Meaning, occasion: Occasion) -> None:
     is_perfect, is_past = meaning.flag("perfect"), meaning.flag("past", "sofar")
     says_now, says_still, says_here, says_gone = (meaning.flag(key) for key in ("now", "still", "here", "gone"))
     is_present = meaning.flag("tense") and not (is_past or is_perfect)
+    if meaning.flag("just"):
+        # "Did a car pass just now" is about a stretch that nobody gives.
+        if is_past or is_perfect:
+            raise Unread
+        says_now = True
     is_bare = not (is_present or is_past or is_perfect or "does" in meaning)
     if meaning.flag("all_day") and occasion.watching and not query.since:
         query.since = occasion.now.replace(hour=0, minute=0, second=0, microsecond=0)
+    # "Was the till unattended" asks whether it ever was.
+    query.ever |= meaning.flag("lapse") and query.operation == "exists" and (is_past or is_perfect)
     is_timed = query.since or query.until or query.anchor or query.ever or query.weekdays
     if query.state:
         query.throughout |= bool(is_perfect and query.since and not query.until and query.operation == "exists")

@@ -29,6 +29,7 @@ SHORTHAND = {
     "ppl": "people", "u": "you", "r": "are", "wat": "what", "wen": "when", "pls": "please", "plz": "please",
     "thru": "through", "any1": "anyone", "some1": "someone", "b4": "before", "yday": "yesterday", "vid": "video",
     "secs": "seconds", "mins": "minutes", "hrs": "hours", "nite": "night",
+    "hw": "how", "com": "come", "abt": "about", "sum1": "someone", "2day": "today", "tonite": "tonight",
 }  # fmt: skip
 
 

@@ -22,6 +22,7 @@ DETAILS = ("zone", "line", "direction", "place", "near", "from", "to", "colour",
 COLLECTIVE = ("people", "staff", "police", "folk")
 PLACE = ("zone", "place", "place_labels")
 WORN = ("wearing", "carrying", "holding", "with")
+WEARING = dict.fromkeys(("with", "have", "has", "had", "got"), "with") | {"in": "wearing"}
 POSTURES = ("sitting", "standing", "running", "lying", "waving")
 """What one crop shows. Of any other action, only that nobody was there to do it can be told."""
 
@@ -117,7 +118,8 @@ def add_details(subject: Subject, own: Meaning, names: Names) -> None:
             setattr(subject, key, value.lower() if key in ("place", "came_from", "went_to") else value)
     for trait in own.all("trait"):
         first, _, rest = trait.lower().partition(" ")
-        verb = "with" if first in ("with", "have", "has", "had") else ongoing(base_of(first))
+        verb = WEARING.get(first) or ongoing(base_of(first))
+        rest = re.sub("^(his|her|their) ", "a ", rest) if verb == "with" else rest
         if verb in WORN:
             subject.traits.append(f"{verb} {re.sub(r' (with (him|her|them)|on)$', '', rest)}")
         elif verb in POSTURES and (rest in ("", "down", "over", "there") or rest.startswith("on the ")):

@@ -12,6 +12,8 @@ def read_tracks(clause: Clause) -> None:
     query.subjects = query.subjects or [_unsaid_subject(clause)]
     clause.denied ^= meaning.flag("vacant") != meaning.flag("alone")
     meaning.flag("who", "headcount", "occupied", "noun_again")
+    # "The customers jacket" has lost its apostrophe.
+    query.subject.single |= meaning.flag("owns") and query.subject.definite and not query.subject.ordinal
     _read_event(query, meaning)
     _read_unit(query, meaning)
     _read_colours(query, meaning)

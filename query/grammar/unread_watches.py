@@ -25,6 +25,7 @@ EXAMPLES = (
 TEACH = "You can teach a zone its states from examples, and watch for one of them."
 MAX_SHORTENED = 20
 """The words of the longest watch for which a nearest wording is sought."""
+CONTENT = ("noun", "anyone", "parcels", "action", "depictable")
 NEGATIONS = frozenset(("not", "n't", "no", "without", "never"))
 
 
@@ -74,7 +75,7 @@ def _obstacle(text: str, names: Names, parse: Parse) -> str | None:
     is_question = some(words) in ("how", "what", "who", "why", "which", "where")
     is_foreign = len(words) > 3 and speller().language(text) != "en"
     is_heard = has("says") or '"' in text
-    is_empty = templates().words.issuperset(words) and not any(map(has, ("noun", "anyone", "parcels", "action")))
+    is_empty = templates().words.issuperset(words) and not any(map(has, CONTENT))
     obstacles = {
         "That is a question: give it as ask, with a schedule.": is_question,
         "A stream that is down is told by its state events and by the metric framelore_stream_up.": has("outage"),

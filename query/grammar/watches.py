@@ -106,7 +106,7 @@ class WatchReader:
         found.streams = list(dict.fromkeys([*query.streams, *meaning.all("stream")]))
         places = [*meaning.all("place"), *(one.place for one in found.subjects if one.place and not one.place_labels)]
         meaning.finish(
-            "tense", "perfect", "past", "does", "here", "now", "still", "ever", "loiters", "occupied", "free"
+            "tense", "perfect", "past", "does", "here", "now", "still", "ever", "loiters", "occupied", "free", "lapse"
         )
         if places:
             zones = f"The zones are {tell_list(self.names.zones)}." if self.names.zones else "No stream has a zone."
@@ -132,7 +132,8 @@ class WatchReader:
             is_seeable, token = last in visibility_examples()[1], self._tokens.get(last)
             is_noun = token and (token.pos in ("NOUN", "PROPN") or not (first or token.stop or token.pos == "ADJ"))
             may_be_verb = first and last.endswith(("s", "ing")) and self._pos(first[0]) != "ADJ"
-            has_other_meaning = not is_seeable and not templates().words.isdisjoint(words)
+            others = [word for word in words if not self.is_a("depictable", word)]
+            has_other_meaning = not is_seeable and not templates().words.isdisjoint(others)
             is_name = last in self.names.words or (token and token.text.istitle() and token.entity == "PERSON")
             if not is_noun or may_be_verb or has_other_meaning or is_name or not all(map(speller().knows, words)):
                 raise Unread

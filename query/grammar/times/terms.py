@@ -33,7 +33,8 @@ _MONTH = (
 _DAY = r"\d\d?(?:st|nd|rd|th)?"
 _DATE = rf"\d{{4}}-\d\d-\d\d|(?:{_DAY} (?:of )?(?:{_MONTH})|(?:{_MONTH}) {_DAY})(?:,? \d{{4}})?"
 _LEAD = (
-    r"since|after|before|until|till|up to|between|from|through|to|and|by|around|about|at|on|in|during|within|over|for"
+    r"since|after|before|until|(?<!the )till|up to|between|from|through|to|and|by|around|about|at|on|in|during|within"
+    r"|over|for"
 )
 _FOOTAGE = r"(?:the|this) (?:video|clip|recording|footage|film|lecture|trailer|audio)"
 _OF_FOOTAGE = rf"(?: (?:of|into|in) {_FOOTAGE})?"
@@ -69,6 +70,8 @@ _SELF_LED = ("today", "yesterday", "tonight", "overnight", "this ", "last ")
 _JOINS = ("-", "to", "and", "through", "until", "till")
 _PLACED = re.compile(r"\b(?:the \w+|is|are|was|were|stand\w*|stood|sit\w*|sat|parked) $", re.IGNORECASE)
 """After these, "in the middle" is a place in the picture."""
+_STAYS = re.compile(r"\b(?:stay|remain|linger|loiter|wait|park|h[au]ng|stand|stood|open|empty|spen[dt])", re.IGNORECASE)
+"""After these, "over 5 minutes" is a least length, and no period."""
 
 
 @dataclass(frozen=True)
@@ -93,6 +96,8 @@ def find_terms(text: str, recording: bool, by_clock: bool = False) -> list[Term]
             continue
         if lead in _PARTICLES and words.startswith(_SELF_LED) and not match[0].lower().startswith(f"{lead} the"):
             lead, start = "", match.start(kind)
+        if (kind, lead) == ("length", "over") and _STAYS.search(text[max(0, start - 60) : start]):
+            kind = "longer"
         if text.count('"', 0, start) % 2 == 0:
             found.append(Term(kind, words, lead, start, match.end()))
     terms = []

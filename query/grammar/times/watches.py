@@ -51,7 +51,7 @@ def take_times(text: str) -> TimedWording:
     rest = text
     for term in reversed(terms):
         rest = f"{rest[: term.start]} {rest[term.end :]}"
-    rest, nights = re.subn(r"\b(?:at|by) night\b", "", rest)
+    rest, nights = re.subn(r"\b(?:(?:at|by) night|after dark)\b", "", rest)
     seconds = lengths[0].seconds if lengths else 0
     if seconds > MAX_SECONDS:
         raise InputError(f"A watch waits at most {MAX_SECONDS // 86400} days for something to last.")
