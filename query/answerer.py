@@ -224,9 +224,7 @@ class Answerer:
             if computed and computed.known:
                 add_computed(exhibits, computed)
             result = await run_agent(asking, exhibits, METHODS)
-        if result and result.value == 0 and computed and computed.unwatched:
-            result = computed
-        elif result and result.known and (result.value == 0 or _may_deny(result)):
+        if result and result.known and (result.value == 0 or _may_deny(result)):
             result = await with_gaps(result, read or [asking])
         if result:
             progress.results.append(replace(result, method=question.method if question.method in METHODS else "agent"))

@@ -17,17 +17,8 @@ VERBS: dict[Sense, str] = {"sight": "watching", "hearing": "listening"}
 class CannotTell(Exception):
     """The records don't settle the question. Unless that is final, the words or the pictures may."""
 
-    def __init__(
-        self,
-        reason: str,
-        cited: Sequence[Citation] = (),
-        final: bool = False,
-        absent: bool = False,
-        unwatched: bool = False,
-    ) -> None:
-        self.result = Result(
-            sentence(reason), False, citations=tuple(cited), absent=absent, final=final, unwatched=unwatched
-        )
+    def __init__(self, reason: str, cited: Sequence[Citation] = (), final: bool = False, absent: bool = False) -> None:
+        self.result = Result(sentence(reason), False, citations=tuple(cited), absent=absent, final=final)
 
 
 def recent(context: QueryContext, seconds: float = FRESH_SECONDS) -> QueryContext:
@@ -47,12 +38,12 @@ async def attended(context: QueryContext, sense: Sense) -> list[Coverage]:
     """The intervals that the sense covered, of which there is at least one."""
     store, window = context.store, context.window
     if window.since == window.until and (context.query.since or context.query.until):
-        raise CannotTell("nothing was recorded at that time", final=True, unwatched=True)
+        raise CannotTell("nothing was recorded at that time", final=True)
     if intervals := await context.covered(sense):
         return intervals
     waits = any(one.stream in window.streams and one.sense == sense for one in context.waiting)
     if waits or await covered(store, Window(window.streams, at=window.at), sense):
-        raise CannotTell(f"I wasn't {VERBS[sense]} at that time", final=True, unwatched=True)
+        raise CannotTell(f"I wasn't {VERBS[sense]} at that time", final=True)
     raise CannotTell(f"the recording has no {'picture' if sense == 'sight' else 'sound'}")
 
 
@@ -80,7 +71,7 @@ async def absence(
     frames = await empty_frames(context, intervals) if sense == "sight" else heard
     if note and _is_too_much(holes, intervals):
         text = f"I can't be sure.{note} Otherwise, {claim}."
-        return Result(text, False, citations=frames, absent=True, final=True, unwatched=True)
+        return Result(text, False, citations=frames, absent=True, final=True)
     result = yes_or_no(value, claim, frames) if isinstance(value, bool) else Result(sentence(claim), citations=frames)
     return replace(result, text=result.text + note, known=value is not None, value=value)
 
@@ -96,6 +87,8 @@ async def with_gaps(result: Result, asked: Sequence[Scope]) -> Result:
     notes, gaps, is_unsure = dict[str, None](), list[Coverage](), False
     for scope in asked:
         query = scope.query if isinstance(scope, QueryContext) else None
+        if query and scope.window.since == scope.window.until and (query.since or query.until):
+            notes[" Nothing was recorded at that time."], is_unsure = None, True
         scope = asked_time(scope) if isinstance(scope, QueryContext) else scope
         # The model is shown the newest frame, past all that waits to be analysed.
         found = await (lacking if query and query.now else unwatched)(scope, query.sense if query else None)

@@ -91,8 +91,6 @@ class Result:
     """No other route would tell more."""
     absent: bool = False
     """It says that something did not happen, and has no value that shows so."""
-    unwatched: bool = False
-    """Too much of the time was missed for a "no", whoever says it."""
     gaps: tuple[Coverage, ...] = ()
     """Of the time that the question's words name, where the window is another."""
     waiting: tuple[Waiting, ...] = ()

@@ -282,6 +282,15 @@ async def test_a_models_denial_has_its_gap_whatever_the_wording(tmp_path, questi
     )
 
 
+@pytest.mark.parametrize("question", ["Did a car come after 5:00?", "Did anyone skid after 5:00?"])
+async def test_a_models_no_does_not_stand_past_the_end_of_a_recording(tmp_path, question):
+    async with computing(
+        tmp_path, filmed(0, 60), served=model({"answer": "No.", "confidence": 3, "value": False})
+    ) as ask:
+        answer = await ask(question)
+    assert answer.status == "unknown" and "Nothing was recorded" in answer.answer
+
+
 async def test_a_models_no_does_not_stand_for_a_night_before_the_stream_began(tmp_path):
     served = model({"answer": "No.", "confidence": 3, "value": False})
     async with computing(tmp_path, filmed(0, 60, live=True), served=served, now=60) as ask:
