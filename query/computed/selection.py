@@ -92,7 +92,7 @@ async def confirmed(context: QueryContext, visits: list[Visit], subject: Subject
     """Raises CannotTell where the tracks leave the rest of the subject open."""
     if visits and subject.untold:
         help = "A line or a zone there would tell" if subject.untold.startswith("went") else "A served model could"
-        await _refuse(context, visits, subject, f", and can't tell whether one {subject.untold}. {help}")
+        await _refuse(context, visits, subject, f", and I can't tell whether one {subject.untold}. {help}")
     return await keep_by_traits(context, visits, subject)
 
 
