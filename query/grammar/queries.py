@@ -1,7 +1,9 @@
 """A reading's slots become a Query, or Unread where no route would heed them all."""
 
+import re
+
 from framelore.query.grammar.clause import Clause, Occasion
-from framelore.query.grammar.subjects import Meaning, Unread, add_details
+from framelore.query.grammar.subjects import Meaning, Unread, Vetoed, add_details
 from framelore.query.grammar.templates import Slots
 from framelore.query.grammar.times.phrases import TimePhrase
 from framelore.query.grammar.track_questions import read_tracks
@@ -27,12 +29,15 @@ HEEDED = {
     (None, "summarise"): "unusual events unseen ignore anchor",
 }
 """What each route takes into account. With anything else in it, a question is open, and not an easier one."""
+OWN_NAME = re.compile(r"(my|our) (name|brand|company|firm|business|product|client)s?", re.IGNORECASE)
 ALWAYS = frozenset(("text", "operation", "about", "yes_no", "streams", "since", "until", "moment"))
 
 
 def to_query(slots: Slots, times: TimePhrase, occasion: Occasion) -> Query:
     clause = Clause(slots, occasion)
     meaning, antecedent = clause.meaning, clause.antecedent
+    if unnamed := [one for one in clause.query.phrases if OWN_NAME.fullmatch(one) and not clause.query.verbatim]:
+        raise Vetoed(f"I don't know what “{unnamed[0]}” is called. Give its name.")
     if meaning.flag("follows"):
         is_timed = bool(times.since or times.until)
         clause.query = antecedent.changed(clause.query, meaning, "operation" in dict(slots), is_timed)
@@ -110,7 +115,7 @@ def _read_anchor(clause: Clause) -> None:
 def _read_ignored(clause: Clause) -> None:
     for slots in Meaning(clause.meaning.take("ignore", ())).all("subject"):
         kind = clause.subject(slots, main=False)
-        if kind != Subject(noun=kind.noun, labels=kind.labels, definite=kind.definite):
+        if kind != Subject(noun=kind.noun, labels=kind.labels, definite=kind.definite, single=kind.single):
             raise Unread
         clause.query.ignore += kind.labels
 
@@ -133,9 +138,16 @@ def _read_tense(query: Query, meaning: Meaning, occasion: Occasion) -> None:
     is_perfect, is_past = meaning.flag("perfect"), meaning.flag("past", "sofar")
     says_now, says_still, says_here, says_gone = (meaning.flag(key) for key in ("now", "still", "here", "gone"))
     is_present = meaning.flag("tense") and not (is_past or is_perfect)
+    if meaning.flag("just"):
+        # "Did a car pass just now" is about a stretch that nobody gives.
+        if is_past or is_perfect:
+            raise Unread
+        says_now = True
     is_bare = not (is_present or is_past or is_perfect or "does" in meaning)
     if meaning.flag("all_day") and occasion.watching and not query.since:
         query.since = occasion.now.replace(hour=0, minute=0, second=0, microsecond=0)
+    # "Was the till unattended" asks whether it ever was.
+    query.ever |= meaning.flag("lapse") and query.operation == "exists" and (is_past or is_perfect)
     is_timed = query.since or query.until or query.anchor or query.ever or query.weekdays
     if query.state:
         query.throughout |= bool(is_perfect and query.since and not query.until and query.operation == "exists")

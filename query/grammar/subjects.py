@@ -19,8 +19,10 @@ LISTED = frozenset(("subject", "stream", "state", "phrase", "shown", "trait", "f
 """Slots that may come more than once."""
 DETAILS = ("zone", "line", "direction", "place", "near", "from", "to", "colour", "part", "trait", "untold")
 """Slots of a subject that may also stand after its verb."""
+COLLECTIVE = ("people", "staff", "police", "folk")
 PLACE = ("zone", "place", "place_labels")
 WORN = ("wearing", "carrying", "holding", "with")
+WEARING = dict.fromkeys(("with", "have", "has", "had", "got"), "with") | {"in": "wearing"}
 POSTURES = ("sitting", "standing", "running", "lying", "waving")
 """What one crop shows. Of any other action, only that nobody was there to do it can be told."""
 
@@ -116,7 +118,8 @@ def add_details(subject: Subject, own: Meaning, names: Names) -> None:
             setattr(subject, key, value.lower() if key in ("place", "came_from", "went_to") else value)
     for trait in own.all("trait"):
         first, _, rest = trait.lower().partition(" ")
-        verb = "with" if first in ("with", "have", "has", "had") else ongoing(base_of(first))
+        verb = WEARING.get(first) or ongoing(base_of(first))
+        rest = re.sub("^(his|her|their) ", "a ", rest) if verb == "with" else rest
         if verb in WORN:
             subject.traits.append(f"{verb} {re.sub(r' (with (him|her|them)|on)$', '', rest)}")
         elif verb in POSTURES and (rest in ("", "down", "over", "there") or rest.startswith("on the ")):
@@ -151,6 +154,10 @@ def bounds_of(own: Meaning, names: Names) -> tuple[int | None, int | None]:
     if (least is not None and other[0] is not None) or (most is not None and other[1] is not None):
         raise Unread
     return other[0] if least is None else least, other[1] if most is None else most
+
+
+def is_singular(noun: str) -> bool:
+    return bool(noun) and base_of(noun) == noun.lower() and noun.lower() not in COLLECTIVE
 
 
 def base_of(words: str) -> str:

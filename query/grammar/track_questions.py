@@ -1,7 +1,7 @@
 """The slots that only a question about tracked things has."""
 
 from framelore.query.grammar.clause import Clause
-from framelore.query.grammar.subjects import Meaning, Unread, of_kind
+from framelore.query.grammar.subjects import DETAILS, Meaning, Unread, of_kind
 from framelore.query.types.query import Query, Subject
 
 
@@ -12,6 +12,8 @@ def read_tracks(clause: Clause) -> None:
     query.subjects = query.subjects or [_unsaid_subject(clause)]
     clause.denied ^= meaning.flag("vacant") != meaning.flag("alone")
     meaning.flag("who", "headcount", "occupied", "noun_again")
+    # "The customers jacket" has lost its apostrophe.
+    query.subject.single |= meaning.flag("owns") and query.subject.definite and not query.subject.ordinal
     _read_event(query, meaning)
     _read_unit(query, meaning)
     _read_colours(query, meaning)
@@ -28,6 +30,9 @@ def _unsaid_subject(clause: Clause) -> Subject:
         return of_kind("anything", clause.names)
     if meaning.has("who", "headcount") or not clause.occasion.earlier:
         return of_kind("person", clause.names)
+    if query.since or query.until:
+        # "How many came today" is not about those of the answer before.
+        return clause.antecedent.subject("kind")
     return clause.antecedent.subject("many").model_copy(update={"definite": query.operation != "count"})
 
 
@@ -66,6 +71,10 @@ def _read_colours(query: Query, meaning: Meaning) -> None:
     if meaning.flag("offers"):
         meaning.flag("colour", "offered")
     meaning.add(meaning.take("supposed", ()))
+    subject, says_more = query.subject, meaning.has("here", "does", "perfect", "still", *DETAILS)
+    if subject.single and query.operation == "exists" and query.event == "present" and not (says_more or subject.zone):
+        # In "was the man in red", the colour is all that is asked.
+        query.supposed_colours, subject.attributes = subject.attributes, []
     if query.operation == "exists" and (query.subject.definite or query.every) and "colour" in meaning:
         query.supposed_colours = [colour.lower() for colour in meaning.all("colour")]
 
