@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from math import inf
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import cv2
 import numpy as np
@@ -23,6 +23,10 @@ MARGIN, REACH = 0.1, 0.4
 """Beyond their box, in its size: where a part of someone may be, and where they can put a thing."""
 OPENING_SECONDS = 2.5
 """What goes this soon after the background was begun was on its way already."""
+FIRST_LOOK_SECONDS = 0.5
+"""Who is found this soon after the background was begun is part of it, with all that they carry."""
+BLIND_SECONDS = 2.5
+"""With no frame seen for longer, nobody saw what has changed since. Less leaves nothing to tell at a low frame rate."""
 MIN_SIZE, MAX_SIZE = 0.02, 0.9
 """What someone can put down or take, as a share of their own box."""
 SHARPER = 1.5
@@ -31,6 +35,7 @@ SAME_IOU, MAX_CHANGING = 0.75, 0.35
 """Of a blob at rest, whose edges flicker."""
 MAX_TOLD = 10
 """Changes that are remembered, so that their other parts are not told too."""
+MAX_DOUBTS = 200
 
 
 @dataclass(frozen=True)
@@ -44,6 +49,15 @@ class Change:
     visitors: tuple[Thing, ...] = ()
 
 
+class _Doubt(NamedTuple):
+    """A place whose past was not seen. That holds until it has been seen with nobody at it."""
+
+    box: Box
+    kinds: tuple[Literal["left", "taken"], ...]
+    """What may only seem to have happened there."""
+    attended_at: float
+
+
 class ChangeFinder:
     def __init__(self) -> None:
         self._resting: list[PathPoint] = []
@@ -51,6 +65,8 @@ class ChangeFinder:
         self._told: deque[Change] = deque(maxlen=MAX_TOLD)
         self._visits: list[tuple[float, Thing]] = []
         """Replaced and never altered, as `unsettled` is read from another thread."""
+        self._doubts: list[_Doubt] = []
+        self._seen_at = inf
 
     @property
     def unsettled(self) -> float:
@@ -61,6 +77,7 @@ class ChangeFinder:
         time, about = foreground.time, [thing for thing in things if thing.moves and thing.self_moving]
         recent = [visit for visit in self._visits if time - visit[0] <= VISIT_SECONDS]
         self._visits = recent + [(time, thing) for thing in about if thing.label in ("person", "")]
+        doubts = self._doubt(foreground, things)
         before, self._resting, changes = self._resting, [], []
         for blob in blobs:
             is_attended = any(share_inside(blob.box, grown(thing.box, MARGIN)) > 0 for thing in about)
@@ -69,12 +86,32 @@ class ChangeFinder:
             rest = next((one for one in before if iou(one.box, blob.box) > SAME_IOU), PathPoint(time, blob.box))
             if time - rest.time < REST_SECONDS:
                 self._resting.append(rest)
-            elif (change := self._judge(blob, foreground)).kind and not any(_is_part(change, c) for c in self._told):
+                continue
+            change = self._judge(blob, foreground)
+            is_unseen = any(change.kind in one.kinds and iou(blob.box, one.box) for one in doubts)
+            if change.kind and not (is_unseen or any(_is_part(change, told) for told in self._told)):
                 self._told.append(change)
                 changes.append(change)
             else:
                 changes.append(Change(blob.box))
         return changes
+
+    def _doubt(self, foreground: Foreground, things: Sequence[Thing]) -> list[_Doubt]:
+        """Bring the doubts up to this frame, and return those that bear on it."""
+        time, people = foreground.time, [thing for thing in things if thing.label == "person"]
+        reaches = [grown(thing.box, REACH) for thing in people]
+        if time == foreground.since:
+            self._doubts = []
+        if time - foreground.since <= FIRST_LOOK_SECONDS:
+            self._doubts += [_Doubt(box, ("taken",), time) for box in reaches]
+        if time - self._seen_at > BLIND_SECONDS:
+            self._doubts += [_Doubt(blob.box, ("left", "taken"), time) for blob in foreground.blobs]
+        self._seen_at = time
+        attended = (d._replace(attended_at=time) if any(iou(d.box, b) for b in reaches) else d for d in self._doubts)
+        self._doubts = [one for one in attended if time - one.attended_at <= 2 * REST_SECONDS][-MAX_DOUBTS:]
+        # A figure that has never stirred carried nothing off.
+        still = [box for box, thing in zip(reaches, people, strict=True) if not thing.moves]
+        return [one for one in self._doubts if not any(iou(one.box, box) > SAME_IOU for box in still)]
 
     def _judge(self, blob: Blob, foreground: Foreground) -> Change:
         visits = [

@@ -2,6 +2,7 @@ import pytest
 
 from framelore.ingest.types.images import from_jpeg
 from framelore.ingest.types.observations import Activity, Sighting
+from framelore.models.client import ModelError
 from framelore.models.skills import Box
 from tests.ingest.background.outdoors import WEATHER, oval
 from tests.ingest.background.yard import (
@@ -75,3 +76,47 @@ async def test_a_shadow_that_moves_while_someone_is_there_is_neither():
     assert (await Yard(caller(5), effects=[shade]).play_all(14)).texts == []
     credulous = await Yard(caller(5), effects=[shade], embed_images=parcel_to_all).play_all(14)
     assert "a parcel was left" not in credulous.texts
+
+
+LINGERER = Actor("person", [(5, 0), (7, 0.5), (13, 0.5), (15, 1)])
+
+
+@pytest.mark.parametrize("parcel", [patch(STEP, CARDBOARD, 0, 4.5), patch(STEP, CARDBOARD, 4.5)], ids=["went", "came"])
+@pytest.mark.parametrize("gap", ["outage", "failed", "no frames"])
+async def test_what_changed_in_a_gap_is_not_put_down_to_whoever_is_there_after_it(gap, parcel):
+    def sees(time, found):
+        if 4 <= time < 9:
+            raise ModelError("It is away.")
+        return found
+
+    yard = await Yard(LINGERER, effects=[parcel], sees=sees).play(3, 9 if gap == "failed" else 4)
+    if gap == "outage":
+        yard.keep(await yard.sight.flush())
+    assert (await yard.play(9, 17)).texts == []
+
+
+def carried_by(actor):
+    def paint(time, image):
+        box = actor.box(time)
+        return patch(Box(box.left - 0.08, 0.55, box.left, 0.7), CARDBOARD)(time, image) if box else image
+
+    return paint
+
+
+async def test_who_is_there_when_watching_begins_does_not_take_what_they_carry():
+    assert (await Yard(LINGERER, effects=[carried_by(LINGERER)]).play(9, 17)).texts == []
+
+
+@pytest.mark.parametrize(
+    ("first", "parcel", "told"),
+    [
+        ([(0, 0.5), (5, 0.5), (7, 1)], (4, 99), "a parcel was left"),
+        ([(0, 0.5), (1, 0.5), (3, 1)], (0, 9), "a parcel was taken"),
+        ([(0, 0.5), (14, 0.5)], (0, 9), "a parcel was taken"),
+    ],
+    ids=["they put it down", "another comes after them", "they are a poster"],
+)
+async def test_what_is_seen_beside_someone_who_was_there_from_the_start_is_told(first, parcel, told):
+    later = [Actor("person", [(6, 1), (8, 0.66), (10, 0.66), (11, 1)])] * ("taken" in told)
+    beside = patch(Box(0.58, 0.62, 0.66, 0.74), CARDBOARD, *parcel)
+    assert (await Yard(Actor("person", first), *later, effects=[beside]).play_all(14)).texts == [told]
