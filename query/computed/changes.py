@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from framelore.ingest.types.observations import Activity
 from framelore.memory.views.coverage import without_background
-from framelore.query.computed.absence import CannotTell, absence, attended
+from framelore.query.computed.absence import CannotTell, absence, attended, tell_gaps
 from framelore.query.computed.descriptions import describe, whereabouts
 from framelore.query.computed.selection import find_visits, select
 from framelore.query.tools.activity import Untracked, left_lying, read_untracked
@@ -34,9 +34,7 @@ async def changes(context: QueryContext) -> Result:
         raise CannotTell(reason, _cite(done), final=True)
     value = False if query.operation == "exists" else None
     if query.change == "taken" and named and thing.noun:
-        left = named[-1]
-        claim = f"the {thing.noun} was left at {context.tell_start(left)}, and has not been taken"
-        return replace(await absence(context, "sight", claim, value), citations=_cite([left]))
+        return await _still_lying(context, named[-1], value)
     # A small thing, or one that is handed over, leaves no mark on the background.
     anyone = Subject(labels=sorted(MOVING), zone=thing.zone)
     what = f"{f'no {thing.noun}' if thing.noun else 'nothing'} being {query.change}"
@@ -69,12 +67,7 @@ async def _there(context: QueryContext, thing: Subject, lying: list[Activity], s
     query = context.query
     own = [one for one in stored if _is(one, thing)]
     if lying and query.now:
-        left = lying[-1]
-        claim = f"{left.text} at {context.tell_start(left)}, and has not been taken"
-        # It may have gone at any time since then that was not watched.
-        since = replace(context.window, streams=(left.stream,), since=left.start)
-        since_then = replace(context, window=since, query=query.model_copy(update={"now": False}))
-        return replace(await absence(since_then, "sight", claim, not query.negated), citations=_cite([left]))
+        return await _still_lying(context, lying[-1], not query.negated)
     if found := [] if query.now else own or lying:
         return yes_or_no(True, f"{found[0].text} at {context.tell_start(found[0])}", _cite(found[:1]))
     if own and own[-1].kind == "taken":
@@ -84,6 +77,18 @@ async def _there(context: QueryContext, thing: Subject, lying: list[Activity], s
         text = f"{with_article(thing.noun)} was seen {context.tell_starts(seen)}"
         return replace(yes_or_no(not query.negated, text, await cite(context, seen)), route="pictures.thing")
     raise CannotTell(f"I found no {thing.noun}, but can miss such a thing", _cite(stored))
+
+
+async def _still_lying(context: QueryContext, left: Activity, value: bool | None) -> Result:
+    """However short a gap since then, it may have gone in it: the background is begun anew, and would not miss it."""
+    since = replace(context.window, streams=(left.stream,), since=left.start)
+    since_then = replace(context, window=since, query=context.query.model_copy(update={"now": False}))
+    seen = f"{left.text} at {context.tell_start(left)}"
+    if gaps := await tell_gaps(since_then):
+        reason = f"{seen}, and I can't tell whether it was taken.{gaps.removesuffix('.')}"
+        raise CannotTell(reason, _cite([left]), final=True, unwatched=True)
+    result = await absence(since_then, "sight", f"{seen}, and has not been taken", value)
+    return replace(result, citations=_cite([left]))
 
 
 async def _tell(context: QueryContext, found: list[Activity]) -> Result:

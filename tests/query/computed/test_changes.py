@@ -65,6 +65,13 @@ CASES = {
             ("is the parcel still there", UNKNOWN, "I wasn't watching"),
         ],
     ),
+    "the camera was down for a moment": (
+        [watched(0, 50, camera="fixed"), watched(50, 55, gap="offline"), watched(55, 100, camera="fixed"), DELIVERED],
+        [
+            ("was the parcel taken", UNKNOWN, "I wasn't watching"),
+            ("is the parcel still there", UNKNOWN, "I wasn't watching"),
+        ],
+    ),
 }
 
 
