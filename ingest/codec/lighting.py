@@ -46,6 +46,18 @@ def pattern_match(pattern: Vector, image: Image, box: Box) -> float:
     return float(np.abs(cv2.matchTemplate(_surround(image, box), template, cv2.TM_CCOEFF_NORMED)).max())
 
 
+def patterns_match(one: Vector, box: Box, other: Vector, other_box: Box) -> float:
+    """As `pattern_match`, of two patterns whose boxes overlap well. They are compared where both lie."""
+    own, theirs = np.array(box).reshape(2, 2), np.array(other_box).reshape(2, 2)
+    spans = [PATTERN_MARGIN * (corners[1] - corners[0]) for corners in (own, theirs)]
+    scale, middle = spans[0] / spans[1], (PATTERN_SIDE - 1) / 2
+    shift = (own.mean(axis=0) - theirs.mean(axis=0)) / spans[1] * PATTERN_SIDE + middle * (1 - scale)
+    first, second = (pattern.reshape(PATTERN_SIDE, PATTERN_SIDE) for pattern in (one, other))
+    laid = cv2.warpAffine(first, np.column_stack([np.diag(scale), shift]), (PATTERN_SIDE, PATTERN_SIDE))
+    inner = laid[PATTERN_SLACK:-PATTERN_SLACK, PATTERN_SLACK:-PATTERN_SLACK]
+    return float(np.abs(cv2.matchTemplate(second, inner, cv2.TM_CCOEFF_NORMED)).max()) if inner.any() else 0
+
+
 def is_unlit(cells: Levels, box: Box) -> bool:
     """Whether a place and what lies around it are lost in darkness or glare."""
     place = cells[region(cells, grown(box, 0.3))]

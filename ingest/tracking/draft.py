@@ -112,7 +112,7 @@ class Draft:
             awaited=not (track.present or gone),
             carried_over=self.earlier is not None,
             monochrome=track.monochrome,
-            pattern=track.pattern if track.at_rest and not gone else None,
+            pattern=track.pattern if (track.at_rest and not gone) or self.scenery or not track.moved else None,
         )
 
     def _counts(self, label: str) -> bool:

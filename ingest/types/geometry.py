@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from math import sqrt
+from math import isqrt, sqrt
 from typing import TypeVar
 
 import cv2
@@ -70,10 +70,13 @@ def rotated_box(box: Box, degrees: int) -> Box:
 
 
 def turned(record: WithPath, rotate: int) -> WithPath:
-    """With its path as it lies in the frame under that setting."""
+    """With its path and pattern as they lie in the frame under that setting."""
     if record.rotate == rotate:
         return record
     path = tuple(PathPoint(time, rotated_box(box, rotate - record.rotate)) for time, box in record.path)
+    if isinstance(record, Sighting) and record.pattern is not None:
+        square = record.pattern.reshape(isqrt(record.pattern.size), -1)
+        record = replace(record, pattern=np.rot90(square, (record.rotate - rotate) // 90).ravel())
     return replace(record, path=path, rotate=rotate)
 
 

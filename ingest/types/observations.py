@@ -112,7 +112,7 @@ class Sighting(Record):
     monochrome: bool = False
     """No picture of it had colours. It has no `attributes`, and its crops tell nothing of its colour."""
     pattern: Vector | None = field(default=None, compare=False, repr=False)
-    """Of a thing at rest: its detail in the last box of its path, by which it is known again after a gap."""
+    """Of a thing that rests or never moved: its detail in the last box of its path, by which it is known again."""
     rotate: int = 0
     """The stream's setting when its boxes were measured."""
 

@@ -1,24 +1,28 @@
 """Keeps a still thing out for good, once a user has marked it as wrong. Callers hold `Store.revising`.
 
-It is known by its place alone, since its label flickers and its looks change with the light.
+It is known by its place and its pattern, since its label flickers and its colours change with the light.
 """
 
+import asyncio
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
+from framelore.ingest.codec.lighting import patterns_match
 from framelore.ingest.tracking.course import STATIONARY_SECONDS
-from framelore.ingest.types.geometry import iou, rotated_box
+from framelore.ingest.types.geometry import iou, turned
 from framelore.ingest.types.observations import Record, Sighting, record_id, retraction
 from framelore.memory.identity.naming import reassign
 from framelore.memory.store.store import Store
 from framelore.memory.types.records import Assignment
 from framelore.memory.types.window import Window
-from framelore.memory.views.appearances import VECTORS, assign, assignments
-from framelore.models.skills import Box
+from framelore.memory.views.appearances import assign, assignments
+from framelore.models.skills import Box, Vector
 
 SAME_PLACE_IOU = 0.6
 """Lower also keeps out a real thing that stands close by. Higher lets a ghost back in when its box wavers."""
+SAME_PATTERN = 0.55
+"""Lower also keeps out a slim thing, around which the ghost shows. Higher lets a ghost back in by other light."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,6 +33,8 @@ class Ghost(Record):
     label: str
     box: Box
     rotate: int = 0
+    pattern: Vector | None = field(default=None, compare=False, repr=False)
+    """As its sighting's. Without one, the place alone decides."""
 
     @classmethod
     def of(cls, sighting: Sighting) -> Self:
@@ -36,16 +42,23 @@ class Ghost(Record):
         key = record_id(cls, stream, start, sighting.id.rpartition(".")[2])
         return cls(
             id=key, stream=stream, start=start, end=start, sighting=sighting.id, label=sighting.label,
-            box=sighting.path[-1].box, rotate=sighting.rotate,
+            box=sighting.path[-1].box, rotate=sighting.rotate, pattern=sighting.pattern,
         )  # fmt: skip
 
     def explains(self, sighting: Sighting) -> bool:
         if sighting.stream != self.stream or sighting.end < self.start or not sighting.path:
             return False
-        place = rotated_box(self.box, sighting.rotate - self.rotate)
-        in_place = [iou(point.box, place) >= SAME_PLACE_IOU for point in sighting.path]
+        sighting = turned(sighting, self.rotate)
+        in_place = [iou(point.box, self.box) >= SAME_PLACE_IOU for point in sighting.path]
         # Otherwise each return of a ghost would be an arrival, in the moments before it can be called stationary.
-        return any(in_place) if is_still(sighting) else _is_young(sighting) and all(in_place)
+        is_there = any(in_place) if is_still(sighting) else _is_young(sighting) and all(in_place)
+        return is_there and not self._looks_unlike(sighting)
+
+    def _looks_unlike(self, sighting: Sighting) -> bool:
+        """What a screen shows is never the same, and never real."""
+        if self.pattern is None or sighting.pattern is None or sighting.on_screen:
+            return False
+        return patterns_match(self.pattern, self.box, sighting.pattern, sighting.path[-1].box) < SAME_PATTERN
 
     def stand_in(self) -> Sighting:
         return Sighting(
@@ -88,8 +101,9 @@ async def ghosts_of(store: Store, sighting_ids: Sequence[str]) -> list[Ghost]:
 
 
 async def sightings_of(store: Store, ghost: Ghost) -> list[Sighting]:
-    """The stored ones that it explains, without their vectors."""
+    """The stored ones that it explains, without their appearance and palette."""
     window = Window((ghost.stream,), ghost.start)
     rows = await store.fields(Sighting, window, ["id", "start", "end", "stationary", "scenery"])
     ids = [r["id"] for r in rows if r["stationary"] or r["scenery"] or r["end"] - r["start"] < STATIONARY_SECONDS]
-    return [one for one in await store.skim(Sighting, window, {"id": ids}, VECTORS) if ghost.explains(one)]
+    stored = await store.skim(Sighting, window, {"id": ids}, ("vector", "palette"))
+    return await asyncio.to_thread(lambda: [one for one in stored if ghost.explains(one)])

@@ -1,8 +1,11 @@
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from framelore.config.retention import DAY_SECONDS as DAY
+from framelore.ingest.codec.lighting import pattern_of
+from framelore.ingest.types.geometry import rotated_box
 from framelore.ingest.types.observations import PathPoint, Sighting
 from framelore.memory.identity.corrections import mark_wrong, split
 from framelore.memory.identity.ghosts import Ghost
@@ -11,6 +14,8 @@ from framelore.memory.types.records import Entity
 from framelore.memory.types.window import Window
 from framelore.memory.views.appearances import appearances
 from framelore.models.skills import Box
+from tests.ingest.background.outdoors import noise
+from tests.ingest.stage import Actor, Stage
 from tests.memory.identity.visitors import open_door, visit
 from tests.memory.retention.test_activity import forget
 from tests.memory.stored import watched
@@ -104,3 +109,31 @@ async def test_it_is_forgotten_with_its_stream(door, sources):
     await door.store.put([watched(0, 60, live=True)])
     await forget(door.store, sources, streams=["door"])
     assert await door.store.read(Ghost, Window()) == []
+
+
+def view(seed):
+    return np.clip(120 + 40 * noise(seed, 144, 256, 9)[..., None].repeat(3, axis=2), 0, 255).astype(np.uint8)
+
+
+def showing(image, start, box=POSTER.path[0].box, **fields):
+    return replace(still(start, **fields), path=(PathPoint(start, box),), pattern=pattern_of(image, box))
+
+
+async def test_another_thing_in_its_place_counts_while_it_stays_out_in_other_light_or_another_box(tmp_path):
+    async with open_door(tmp_path) as door:
+        await door.see(poster := showing(view(1), 0, scenery=True), showing(view(2), 100, label="suitcase"))
+        await mark_wrong(door.store, poster.id)
+        await door.see(
+            showing(view(3), 200, scenery=True),
+            showing(view(1) // 3, 300),
+            showing(view(1), 400, Box(0.42, 0.25, 0.62, 0.87)),
+            showing(view(4), 500, scenery=True, on_screen=True),
+            showing(np.rot90(view(1), -1).copy(), 600, rotated_box(poster.path[0].box, 90), rotate=90),
+        )
+        assert await counted(door) == [100, 200]
+
+
+async def test_the_tracker_keeps_the_looks_of_a_still_thing_from_its_first_record_to_its_last():
+    stage = await Stage(Actor("person", [(0, 0.5), (12, 0.5)]), settings={"stages": {"sightings"}}).play(0, 50, fps=1)
+    told = [one for one in stage.told if isinstance(one, Sighting)]
+    assert not (told[-1].present or told[-1].awaited) and all(one.pattern is not None for one in told)
