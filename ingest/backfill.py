@@ -13,7 +13,7 @@ from framelore.ingest.hearing import Hearing
 from framelore.ingest.keyframes.stage import KeyFrameStage
 from framelore.ingest.perception import RECORDING_CLOCK
 from framelore.ingest.sight import Sight
-from framelore.ingest.types.intervals import TimeRange
+from framelore.ingest.types.intervals import IntervalSet, TimeRange
 from framelore.ingest.types.media import Frame, Shed
 from framelore.ingest.types.observations import Activity, Coverage, KeyFrameReason, Record, Retraction, Sighting
 from framelore.models.client import ModelError, Models
@@ -63,14 +63,14 @@ class _KeyFramesWithin(KeyFrameStage):
 
 async def see_again(
     stream: str, settings: StreamSettings, models: Models, segments: Sequence[Segment], stretch: TimeRange,
-    played: TimeRange,
+    played: TimeRange, frozen: IntervalSet,
 ) -> Found:  # fmt: skip
-    """`played` is the stretch with as much of its margins as is held."""
+    """`played` is the stretch with as much of its margins as is held. What was `frozen` is not seen."""
     found = Found()
     sight = Sight(stream, settings, models, RECORDING_CLOCK, _KeyFramesWithin(stream, settings, models, stretch))
     async with aclosing(play_frames(segments, *played, settings)) as frames:
         async for frame in frames:
-            if isinstance(frame, Shed):
+            if isinstance(frame, Shed) or frozen.touches(frame.time, frame.time):
                 found.add([*await sight.flush(), *sight.coverage.close()])
                 continue
             async for records in sight.see(frame):

@@ -16,6 +16,7 @@ from framelore.daemon.streams.priority import SpareTime
 from framelore.daemon.streams.runner import StreamRunner
 from framelore.ingest.backfill import LEAD_SECONDS, MAX_TAIL_SECONDS, Found, hear_again, see_again
 from framelore.ingest.buffer.segment_reader import Segment
+from framelore.ingest.capture.freeze import frozen_within
 from framelore.ingest.types.intervals import IntervalSet, TimeRange
 from framelore.ingest.types.media import Sense
 from framelore.ingest.types.observations import Coverage, Record, Sighting, retraction
@@ -147,7 +148,8 @@ class Backfill:
         if not (played := next((span for span in near if span[0] <= start and end <= span[1]), None)):
             return
         if sense == "sight":
-            found = await see_again(stream, settings, self._models, self._segments(played), stretch, played)
+            frozen = await asyncio.to_thread(frozen_within, self._footage.segments(stream, 0, played[1]), *played)
+            found = await see_again(stream, settings, self._models, self._segments(played), stretch, played, frozen)
         else:
             played = await with_cut_speech(self._store, stream, stretch, near)
             beside = await self._store.skim(Coverage, Window((stream,), start - before, end + after))

@@ -8,12 +8,11 @@ from collections.abc import Callable, Iterable
 from functools import partial
 
 import av
-import numpy as np
 
 from framelore.config.streams import StreamSettings
 from framelore.ingest.buffer.recorder import GAP_SECONDS, Recorder
 from framelore.ingest.capture import health
-from framelore.ingest.capture.freeze import FreezeDetector
+from framelore.ingest.capture.freeze import FreezeDetector, brightness_of
 from framelore.ingest.capture.health import SampleRateCheck, SenseFault
 from framelore.ingest.capture.queue import CaptureItem, Undecoded
 from framelore.ingest.codec.container import Tracks
@@ -98,7 +97,7 @@ class PictureReader:
             # A key frame that the frame skipper shows again is no repeat of the camera's.
             if self._freeze and frame.key_frame and frame is not self._last_key and self._freeze.wants(time):
                 self._last_key = frame
-                self._freeze.look(time, np.asarray(frame.reformat(format="gray", threads=1).to_ndarray(), np.uint8))
+                self._freeze.look(time, brightness_of(frame))
             if time > self._floor and not (self._freeze and self._freeze.frozen):
                 self._seen, self._undecodable, self._faded = max(self._seen, time), 0, False
                 items += self._sampler.add(time, frame)

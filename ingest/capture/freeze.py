@@ -8,10 +8,20 @@ encoders skip what is still.
 
 import math
 import zlib
+from bisect import bisect_left
 from collections import deque
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
+import av
 import numpy as np
 from numpy.typing import NDArray
+
+from framelore.ingest.buffer.segment_reader import Segment
+from framelore.ingest.codec.container import choose_tracks
+from framelore.ingest.codec.decoder import PictureDecoder
+from framelore.ingest.files.segments import UNREADABLE
+from framelore.ingest.types.intervals import IntervalSet
 
 PROOF_SECONDS = 60.0
 """Of noise, before a source is taken for a sensor. Less mistakes an encoder that is still sharpening a slide."""
@@ -44,7 +54,8 @@ class FreezeDetector:
         self._digests: deque[int] = deque(maxlen=HASH_HISTORY)
         self._samples: NDArray[np.int16] | None = None
         self._looked = self._last_noise = -math.inf
-        self._first_repeat = math.inf
+        self.first_repeat = math.inf
+        """Since when the picture has been the same."""
         self._noise_seconds = 0.0
 
     def wants(self, time: float) -> bool:
@@ -53,16 +64,16 @@ class FreezeDetector:
     def look(self, time: float, brightness: NDArray[np.uint8]) -> None:
         """Take a key frame at its full size."""
         since, self._looked = time - self._looked, time
-        digest = zlib.crc32(brightness.tobytes())
+        digest = _digest(brightness)
         if digest in self._digests:
-            self._first_repeat = min(self._first_repeat, time)
+            self.first_repeat = min(self.first_repeat, time)
             if self._noise_seconds < PROOF_SECONDS or not _is_detailed(_sample(brightness)):
                 self._noise_seconds = 0
-            elif time - self._first_repeat >= FROZEN_SECONDS:
+            elif time - self.first_repeat >= FROZEN_SECONDS:
                 self.frozen = True
             return
         self._digests.append(digest)
-        unfrozen, self.frozen, self._first_repeat = self.frozen, False, math.inf
+        unfrozen, self.frozen, self.first_repeat = self.frozen, False, math.inf
         before, self._samples = self._samples, _sample(brightness)
         if before is None:
             return
@@ -75,6 +86,47 @@ class FreezeDetector:
             self._noise_seconds, self._last_noise = 0, time
         elif _is_detailed(change * ~moved[:, None, :, None]):
             self._noise_seconds, self._last_noise = self._noise_seconds + since, time
+
+
+def frozen_within(segments: Sequence[Segment], start: float, end: float) -> IntervalSet:
+    """When a recorded picture was frozen. It blocks. Give all segments up to the end, since its onset tells."""
+    first = bisect_left(segments, start, key=lambda segment: segment.end)
+    digests = [_digest(picture) for _, picture in _key_frames(segments[first:])]
+    if len(shown := set(digests)) == len(digests):
+        return IntervalSet()
+
+    def repeats(segment: Segment) -> bool:
+        return any(_digest(picture) in shown for _, picture in _key_frames([segment]))
+
+    # All between the onset and the interval is that one picture, and may be hours of it.
+    onset = bisect_left(segments, True, hi=first, key=repeats)
+    proof = bisect_left(segments, segments[onset].start - PROOF_SECONDS - PROOF_EXPIRY_SECONDS, key=lambda s: s.end)
+    detector, spans = FreezeDetector(), []
+    for time, picture in _key_frames([*segments[proof : min(onset + 1, first)], *segments[first:]]):
+        if detector.frozen:
+            spans.append((detector.first_repeat, time))
+        if detector.wants(time):
+            detector.look(time, picture)
+    return IntervalSet([*spans, *[(detector.first_repeat, end)] * detector.frozen]) & IntervalSet([(start, end)])
+
+
+def brightness_of(frame: av.VideoFrame) -> NDArray[np.uint8]:
+    return np.asarray(frame.reformat(format="gray", threads=1).to_ndarray(), np.uint8)
+
+
+def _key_frames(segments: Sequence[Segment]) -> Iterator[tuple[float, NDArray[np.uint8]]]:
+    for segment in segments:
+        with suppress(*UNREADABLE), segment.open() as container:
+            if video := choose_tracks(container).video:
+                decoder = PictureDecoder(video, segment.offset(container))
+                for packet in segment.packets(container, video, segment.start):
+                    time = decoder.time_of(packet)
+                    if packet.is_keyframe and time is not None and (frame := decoder.decode_alone(packet)):
+                        yield time, brightness_of(frame)
+
+
+def _digest(brightness: NDArray[np.uint8]) -> int:
+    return zlib.crc32(brightness.tobytes())
 
 
 def _is_detailed(blocks: NDArray[np.int16]) -> bool:

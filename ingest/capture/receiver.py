@@ -16,7 +16,7 @@ from framelore.ingest.buffer.footage import Footage
 from framelore.ingest.buffer.recorder import Recorder, RecorderMaker
 from framelore.ingest.capture.demux import MAX_PACKET_SECONDS, AudioHandler, PictureReader, VideoHandler
 from framelore.ingest.capture.freeze import FreezeDetector
-from framelore.ingest.capture.health import ReconnectDelay, SampleRateCheck
+from framelore.ingest.capture.health import FROZEN, ReconnectDelay, SampleRateCheck
 from framelore.ingest.capture.queue import CaptureItem
 from framelore.ingest.codec.container import seconds
 from framelore.ingest.codec.encoder import restamp
@@ -94,7 +94,7 @@ class Receiver:
         self._put = put
         self._clock = clock
         self._make_recorder = make_recorder
-        self._freeze = FreezeDetector() if source.is_camera else None
+        self._freeze = None if source.is_file else FreezeDetector()
         self._reconnect_delay = ReconnectDelay()
         self._connected: float | None = None
         self._senses: frozenset[Sense] = frozenset()
@@ -217,6 +217,9 @@ class Receiver:
     def _check(self, handlers: list[VideoHandler | AudioHandler], elapsed: float) -> None:
         for handler in handlers:
             fault = handler.check(elapsed)
+            # A broadcast may hold its picture on purpose, and a new connection would interrupt its sound.
+            if fault and fault[0] is FROZEN and "hearing" in self._senses and not self._source.is_camera:
+                continue
             if fault and self._source.is_pulled and self._reconnect_delay.is_due(*fault, self._anchor.newest):
                 raise ConfirmedOutage(fault[0].reason)
 

@@ -42,7 +42,7 @@ class Source(ABC):
     is_pulled = False
     """A new connection can be had at will, and may bring back a sense that has stopped."""
     is_camera = False
-    """It sends each moment as it is filmed, and most likely by a sensor: its pace and its picture can be checked."""
+    """It sends each moment as it is filmed: its pace can be checked, and it holds no picture on purpose."""
     is_costly = False
     """A try takes seconds of CPU, or a site may count it against us. A long outage is asked about less often."""
 

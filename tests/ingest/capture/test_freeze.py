@@ -8,6 +8,10 @@ import numpy as np
 import pytest
 
 from framelore.ingest.capture.freeze import FreezeDetector
+from framelore.ingest.types.media import Faded, Frame, Lost
+from tests.ingest.buffer.test_recorder import Camera
+from tests.ingest.films import of_kind
+from tests.ingest.stage import backdrop
 from tests.needs import footage
 
 SIZE = (256, 144)
@@ -69,3 +73,38 @@ def test_what_is_only_still_is_never_frozen(room, options):
         "dusk": [*room, *((room[-1] * (1 - n / 60)).astype(np.uint8) for n in range(61)), *[room[0] * 0] * 20],
     }
     assert [name for name, images in shows.items() if any(verdicts(images, options))] == []
+
+
+def grainy_film(path, seconds, noisy, codec="libx264", sound=False):
+    """A frame a second. Where it is not `noisy`, it repeats the last."""
+    random, image = np.random.default_rng(0), backdrop()
+    with av.open(path, "w") as container:
+        options = {"preset": "ultrafast", "g": str(KEY_EVERY), "qp": "16"} if codec == "libx264" else {"qmax": "2"}
+        video = container.add_stream(codec, 1, options, width=SIZE[0], height=SIZE[1])
+        video.pix_fmt = "yuv420p" if codec == "libx264" else "yuvj420p"
+        audio = container.add_stream("pcm_s16le", 8000, layout="mono") if sound else None
+        for second in range(seconds):
+            if noisy(second):
+                image = (backdrop() + random.normal(0, 3, (*SIZE[::-1], 1))).clip(0, 255).astype(np.uint8)
+            container.mux(video.encode(av.VideoFrame.from_ndarray(image, "rgb24")))
+            for part in range(4 if audio else 0):
+                silence = av.AudioFrame.from_ndarray(np.zeros((1, 2000), np.int16), "s16", "mono")
+                silence.sample_rate, silence.pts = 8000, 8000 * second + 2000 * part
+                container.mux(audio.encode(silence))
+        container.mux(video.encode())
+    return path
+
+
+@pytest.mark.parametrize("codec", ["libx264", "mjpeg"])
+def test_any_live_source_is_not_watched_while_it_is_frozen(tmp_path, codec):
+    (source := Camera(tmp_path)).send(grainy_film(tmp_path / "a.mov", 110, lambda at: not 70 <= at < 100, codec))
+    seen = [round(frame.time - source.zero) for frame in of_kind(Frame, source.items)]
+    assert [one.time - source.zero for one in of_kind(Faded, source.items)] == [pytest.approx(75, abs=2)]
+    assert not any(78 < at < 100 for at in seen) and seen[-1] == 109
+
+
+@pytest.mark.parametrize(("sound", "is_cut_off"), [(False, True), (True, False)])
+def test_a_broadcast_that_holds_its_picture_is_still_listened_to(tmp_path, sound, is_cut_off):
+    (source := Camera(tmp_path)).is_pulled = True
+    source.send(grainy_film(tmp_path / "a.mov", 90, lambda at: at < 70, sound=sound))
+    assert of_kind(Faded, source.items) and bool(of_kind(Lost, source.items)) == is_cut_off

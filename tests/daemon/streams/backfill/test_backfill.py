@@ -1,6 +1,7 @@
 """What was shed is gone over again from the clip buffer."""
 
 import asyncio
+import math
 from datetime import UTC, datetime
 
 import pytest
@@ -11,6 +12,7 @@ from framelore.daemon.forget_preview import ForgetRequest
 from framelore.daemon.http.scrape import render_metrics
 from framelore.daemon.streams import backfill
 from framelore.ingest.backlog import Backlog
+from framelore.ingest.capture import freeze
 from framelore.ingest.types.media import Frame
 from framelore.ingest.types.observations import Activity, Crop, KeyFrame, Picture, Sighting, Utterance
 from framelore.memory.types.records import Caption, Digest, Edge, Entity, Episode, Scene
@@ -20,6 +22,7 @@ from framelore.models.client import ModelError, Priority
 from framelore.query.watches.evaluator import WatchEvaluator
 from framelore.query.watches.transitions import WatchProgress
 from tests.daemon.streams.backfill.rig import Yard, film
+from tests.ingest.capture.test_freeze import grainy_film
 from tests.ingest.stage import BLUE, GREEN, WHITE, Actor
 from tests.query.watches.test_evaluator import ARRIVES
 
@@ -227,3 +230,22 @@ async def test_it_waits_for_lagging_streams_and_for_room_and_outlasts_a_failing_
             assert await yard.gaps() == [("shed", 8, 22)]
         await yard.until(lambda: not yard.stream.backfill.seconds_left())
         assert len(await yard.read(Sighting)) == 3
+
+
+@pytest.mark.parametrize(
+    ("noisy", "shed", "left"),
+    [
+        (lambda at: not 16 <= at < 40, (12, 46), [(18, 40)]),
+        (lambda at: not 16 <= at < 40, (30, 46), [(30, 40)]),
+        (lambda at: at >= 40, (12, 46), []),
+    ],
+    ids=["it froze in the gap", "it froze before", "a slide"],
+)
+async def test_a_gap_stays_one_where_the_picture_was_frozen(tmp_path, monkeypatch, noisy, shed, left):
+    monkeypatch.setattr(freeze, "PROOF_SECONDS", math.inf)
+    yard = Yard(tmp_path / "data", grainy_film(tmp_path / "film.mp4", 60, noisy), **TRACKED)
+    monkeypatch.setattr(freeze, "PROOF_SECONDS", 8)
+    async with yard.running(held=True):
+        await yard.feed(0, 60, [shed])
+        await yard.backfilled()
+        assert [span for _, *span in await yard.gaps()] == [pytest.approx(span, abs=2) for span in left]
