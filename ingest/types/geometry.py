@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from math import isqrt, sqrt
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import cv2
 import numpy as np
@@ -74,10 +74,11 @@ def turned(record: WithPath, rotate: int) -> WithPath:
     if record.rotate == rotate:
         return record
     path = tuple(PathPoint(time, rotated_box(box, rotate - record.rotate)) for time, box in record.path)
+    turns: dict[str, Any] = {"path": path, "rotate": rotate}
     if isinstance(record, Sighting) and record.pattern is not None:
         square = record.pattern.reshape(isqrt(record.pattern.size), -1)
-        record = replace(record, pattern=np.rot90(square, (record.rotate - rotate) // 90).ravel())
-    return replace(record, path=path, rotate=rotate)
+        turns["pattern"] = np.rot90(square, (record.rotate - rotate) // 90).ravel()
+    return replace(record, **turns)
 
 
 def square_around(box: Box, picture: NDArray[np.generic]) -> Box:

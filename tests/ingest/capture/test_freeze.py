@@ -80,8 +80,8 @@ def grainy_film(path, seconds, noisy, codec="libx264", sound=False):
     random, image = np.random.default_rng(0), backdrop()
     with av.open(path, "w") as container:
         options = {"preset": "ultrafast", "g": str(KEY_EVERY), "qp": "16"} if codec == "libx264" else {"qmax": "2"}
-        video = container.add_stream(codec, 1, options, width=SIZE[0], height=SIZE[1])
-        video.pix_fmt = "yuv420p" if codec == "libx264" else "yuvj420p"
+        pixels = "yuv420p" if codec == "libx264" else "yuvj420p"
+        video = container.add_stream(codec, 1, options, width=SIZE[0], height=SIZE[1], pix_fmt=pixels)
         audio = container.add_stream("pcm_s16le", 8000, layout="mono") if sound else None
         for second in range(seconds):
             if noisy(second):
