@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from framelore.ingest.background.foreground import MIN_CONTRAST, NEAR, Blob, Foreground, Thing
 from framelore.ingest.background.weather import is_weather
@@ -30,7 +31,10 @@ BLIND_SECONDS = 2.5
 MIN_SIZE, MAX_SIZE = 0.02, 0.9
 """What someone can put down or take, as a share of their own box."""
 SHARPER = 1.5
-"""Its outline is this many times as sharp with the thing as without. An opened door has one before and after."""
+"""Its outline is this many times as sharp with the thing as without."""
+BARE_STEPS, AROUND = 3.0, np.ones((15, 15), np.uint8)
+"""Without the thing, most of that outline is no sharper than so many times the ground around. An opened door has one
+before and after."""
 SAME_IOU, MAX_CHANGING = 0.75, 0.35
 """Of a blob at rest, whose edges flicker."""
 MAX_TOLD = 10
@@ -120,9 +124,12 @@ class ChangeFinder:
             if share_inside(blob.box, grown(thing.box, REACH)) > 0
             and MIN_SIZE < area(blob.box) / area(thing.box) < MAX_SIZE
         ]
-        now, before = (_outline(picture, blob) for picture in (foreground.image, foreground.background))
+        now, before = (_steps(picture, blob)[0].mean() for picture in (foreground.image, foreground.background))
         is_visited = visits and visits[-1][0] - foreground.since > OPENING_SECONDS
         if not is_visited or max(now, before) < SHARPER * min(now, before):
+            return Change(blob.box)
+        border, around = _steps(foreground.background if now > before else foreground.image, blob)
+        if np.median(border) > BARE_STEPS * np.median(around) + MIN_CONTRAST:
             return Change(blob.box)
         # What was taken is judged as though it had been put there.
         reverse = replace(foreground, image=foreground.background, background=foreground.image)
@@ -138,10 +145,11 @@ def _is_part(change: Change, told: Change) -> bool:
     return is_near and change.kind == told.kind and abs(change.time - told.time) < REST_SECONDS
 
 
-def _outline(picture: Image, blob: Blob) -> float:
-    """The mean step in the picture across the blob's border."""
+def _steps(picture: Image, blob: Blob) -> tuple[NDArray[np.uint8], NDArray[np.uint8]]:
+    """The steps in the picture across the blob's border, and all those in and around it."""
     mask = np.zeros(picture.shape[:2], np.uint8)
     mask[blob.place] = blob.mask
     contours, _ = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
     x, y = np.concatenate(contours).reshape(-1, 2).T
-    return float(cv2.morphologyEx(picture, cv2.MORPH_GRADIENT, NEAR)[y, x].max(axis=1).mean())
+    steps = cv2.morphologyEx(picture, cv2.MORPH_GRADIENT, NEAR)
+    return steps[y, x].max(axis=1), steps[cv2.dilate(mask, AROUND) > 0].max(axis=1)

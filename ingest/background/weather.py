@@ -1,7 +1,5 @@
 """Tells light, clouds, rain and snow from things. The foreground holds them all."""
 
-from math import exp
-
 import cv2
 import numpy as np
 from numpy.typing import NDArray
@@ -24,7 +22,7 @@ TILES, DROP_TILES = (3, 4), 5
 """Down and across. Pale specks in so many are rain or snow: an animal touches four at most."""
 THICKER, MAX_DROP, DROP_SECONDS = 2.0, 5.0, 10.0
 """The largest drops are so many times as thick as the usual ones, up to this radius in pixels, and are reckoned with
-for about this long. A pale thing that is no thicker is lost among them."""
+for this long. A pale thing that is no thicker is lost among them."""
 
 
 def is_weather(blob: Blob, foreground: Foreground) -> bool:
@@ -66,7 +64,8 @@ class DropFilter:
     """Rain and snow are pale and all over the picture. It finds how thick they are, and keeps what is thicker."""
 
     def __init__(self) -> None:
-        self._radius = self._time = 0.0
+        self._radii: list[tuple[float, float]] = []
+        """Each with its time. The thickest holds in full: a lull between two gusts brings flakes no smaller."""
 
     def apply(self, foreground: Foreground, ignored: Mask) -> Mask:
         """The foreground without drops. What is in `ignored` says nothing about the weather."""
@@ -75,11 +74,11 @@ class DropFilter:
         fresh = depth * (foreground.changing & ~ignored)
         tiles = [tile for row in np.array_split(fresh, TILES[0]) for tile in np.array_split(row, TILES[1], axis=1)]
         usual = sorted(float(tile.max(initial=0)) for tile in tiles)[-DROP_TILES]
-        fading = exp(-abs(foreground.time - self._time) / DROP_SECONDS)
-        self._radius, self._time = max(min(THICKER * usual, MAX_DROP), fading * self._radius), foreground.time
-        if self._radius < 1:
+        recent = (one for one in self._radii if foreground.time - one[1] <= DROP_SECONDS)
+        self._radii = [*recent, (min(THICKER * usual, MAX_DROP), foreground.time)]
+        if (radius := max(self._radii)[0]) < 1:
             return foreground.mask
-        disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * round(self._radius) + 1,) * 2)
+        disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * round(radius) + 1,) * 2)
         # A thing is seldom all pale, so its thickness is that of the whole.
         thick = cv2.morphologyEx(foreground.mask.view(np.uint8), cv2.MORPH_OPEN, disc, borderValue=(0,)).view(bool)
         return foreground.mask & (thick | ~pale)

@@ -39,7 +39,8 @@ def caller(at):
 
 
 def parcel_to_all(images):
-    return image_vectors([image * 0 + CARDBOARD if image.shape[0] == image.shape[1] else image for image in images])
+    """Activity's crops are square, but for the rounding of their edges."""
+    return image_vectors([one * 0 + CARDBOARD if abs(one.shape[0] - one.shape[1]) <= 1 else one for one in images])
 
 
 class Yard(Stage):
