@@ -57,6 +57,7 @@ class Printer:
         doubts = [f"{timedelta(seconds=round(row['missed']))} not watched"] * (row["missed"] >= 1)
         doubts += [f"the camera moved for {timedelta(seconds=round(row['moving']))}"] * (row["moving"] >= 1)
         doubts += ["long paths may have lost some"] * bool(row["thinned"])
+        doubts += [f"{row['unseen']} more may have crossed untracked"] * bool(row["unseen"])
         return sanitize("  ".join(filter(None, [way, str(row["count"]), labels and f"({labels})", "; ".join(doubts)])))
 
     def entity(self, entity: Row) -> str:

@@ -1,5 +1,6 @@
 """When a sighting crossed a line, or the border of a zone. It is worked out from the path, and never stored."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -10,6 +11,7 @@ import cv2
 import numpy as np
 
 from framelore.config.streams import Line, Points
+from framelore.ingest.types.geometry import edges_touched
 from framelore.ingest.types.observations import PathPoint, Sighting
 from framelore.models.skills import Box
 
@@ -17,6 +19,10 @@ CLEAR_WIDTHS, CLEAR_HEIGHTS = 0.35, 0.15
 """How far from a border a foot point must get, in its box's size. Less counts swaying, and more misses short steps."""
 EDGE_SHIFT = 0.1
 """In the box's size. An edge that moves less has not moved."""
+UNTRACKED_SECONDS = 0.6
+"""For about so long a thing is on its way before its track begins, and after it ends. Longer doubts more counts."""
+BREAK_SECONDS, OVERLAP_SECONDS = 10.0, 1.0
+"""A track that begins within the first after another's end, or the second before it, may be of the same thing."""
 
 ZoneDirection = Literal["enter", "leave", "appear", "vanish"]
 """The last two cross nothing: the thing was first, or last, seen inside."""
@@ -86,6 +92,51 @@ def crossings(sighting: Sighting, lines: Mapping[str, Line], zones: Mapping[str,
         if way.is_crossed or not sighting.stationary
     ]
     return sorted((one for one in found if sighting.arrives_at(one.time)), key=lambda crossing: crossing.time)
+
+
+def unseen_crossings(sightings: Sequence[Sighting], lines: Mapping[str, Line]) -> list[Crossing]:
+    """Of one stream: those that may have been made after a track's end or before its start, and are not counted."""
+    moving = sorted((one for one in sightings if one.path and not (one.scenery or one.stationary)), key=_start)
+    steps: list[tuple[Sighting, float, Point, Point, Sighting]] = []
+    for one in moving if lines else ():
+        first, last = one.path[0], one.path[-1]
+        if not (one.present or one.awaited):
+            since = bisect_left(moving, one.end - OVERLAP_SECONDS, key=_start)
+            for later in moving[since : bisect_right(moving, one.end + BREAK_SECONDS, key=_start)]:
+                if _may_go_on_as(one, later):
+                    steps.append((one, one.end, _foot(last.box), _foot(later.path[0].box), later))
+            before = next((point for point in one.path[::-1] if one.end - point.time >= UNTRACKED_SECONDS), first)
+            steps.append((one, one.end, _foot(last.box), _onward(before.box, last.box, one.end - before.time), one))
+        if one.arrived:
+            after = next((point for point in one.path if point.time - one.start >= UNTRACKED_SECONDS), last)
+            origin = _onward(after.box, first.box, after.time - one.start)
+            steps.append((one, one.start - UNTRACKED_SECONDS / 2, origin, _foot(first.box), one))
+    found, used = [], set[tuple[str, Point]]()
+    for name, line in lines.items():
+        for one, time, start, end, then in steps:
+            step = sum(_intersection(start, end, *part) for part in pairwise(line.points))
+            # Both sides of a break tell of the same crossing.
+            if step and used.isdisjoint(ends := {(name + one.id, start), (name + then.id, end)}):
+                used |= ends
+                found.append(Crossing(one.id, Way(name, None, line.directions[step < 0]), time, time))
+    return sorted(found, key=lambda crossing: crossing.time)
+
+
+def _start(sighting: Sighting) -> float:
+    return sighting.start
+
+
+def _may_go_on_as(one: Sighting, later: Sighting) -> bool:
+    """At the frame's edge, things go and come for good."""
+    at_edge = any(edges_touched(box._replace(top=0.5, bottom=0.5)) for box in (one.path[-1].box, later.path[0].box))
+    return later.label == one.label and later.start > one.start and later.arrived and not at_edge
+
+
+def _onward(before: Box, box: Box, seconds: float) -> Point:
+    """Where its feet are a moment later, at the pace that brought it here."""
+    (x, y), (last_x, last_y) = _foot(box), _foot(before)
+    share = UNTRACKED_SECONDS / max(seconds, UNTRACKED_SECONDS)
+    return x + share * (x - last_x), y + share * (y - last_y)
 
 
 def _steps(path: Sequence[PathPoint]) -> list[PathPoint]:

@@ -1,4 +1,4 @@
-"""What stands in the way of a "no": motion with no name, a thing that was left, and a figure that has never moved."""
+"""What stands in the way of a "no": nameless motion, a thing that was left, a still figure, and a broken track."""
 
 import re
 from collections.abc import Sequence
@@ -14,6 +14,7 @@ from framelore.query.computed.backlog import as_clause, rests_on_absence
 from framelore.query.computed.selection import on_weekdays
 from framelore.query.tools.activity import could_be, left_lying, read_untracked
 from framelore.query.tools.coverage import FRESH_SECONDS, NOTABLE_GAP_SECONDS, TOLERATED_GAP_SHARE
+from framelore.query.tools.tracks import perhaps_across
 from framelore.query.tools.visits import Visit, busiest, cite, in_zone, to_visit
 from framelore.query.types.context import Citation, QueryContext, Result, total_seconds
 from framelore.query.types.query import Subject
@@ -31,8 +32,13 @@ async def qualify_by_doubts(context: QueryContext, result: Result) -> Result:
     query = context.query
     if query.about not in (None, "tracks") or query.sense == "hearing" or query.same or query.supposed_colours:
         return result
+    is_count = result.known and query.operation == "count"
+    if (is_count or _denies(context, result)) and (unseen := await _unseen_crossings(context)):
+        counted = f"I counted {result.value}, but there may have been more. " * bool(is_count and result.value)
+        text = f"{counted}I lost track at the line {context.tell_starts(unseen)}, so can't tell who crossed it."
+        return _unknown(result, text, (*await cite(context, unseen), *result.citations))
     if not _denies(context, result):
-        if not (result.known and query.operation == "count"):
+        if not is_count:
             return result
         lookalikes = await _lookalikes(context)
         if query.now and (paused := [v for v in lookalikes if v.seconds < PAUSE_SECONDS and not v.sighting.on_screen]):
@@ -63,6 +69,15 @@ async def _uncounted(context: QueryContext, result: Result) -> Result:
     text = f"I counted {result.value}, but there may have been more. "
     text += sentence(f"{activity.text} {context.tell_starts(missed)}, and I can't tell which kind")
     return _unknown(result, text, (*await cite(context, missed), *result.citations))
+
+
+async def _unseen_crossings(context: QueryContext) -> list[Visit]:
+    found: list[Visit] = []
+    for subject in context.query.subjects:
+        if subject.line:
+            labels = sorted(set(subject.labels) - set(context.query.ignore))
+            found += await perhaps_across(context, labels, subject.line, subject.direction)
+    return sorted(on_weekdays(context, found), key=lambda visit: visit.start)
 
 
 def _denies(context: QueryContext, result: Result) -> bool:

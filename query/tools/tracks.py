@@ -11,9 +11,10 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from framelore.config.errors import InputError
 from framelore.config.names import ByName, name_key
-from framelore.ingest.types.crossings import crossings
+from framelore.ingest.types.crossings import Crossing, crossings, unseen_crossings
 from framelore.ingest.types.geometry import zone_stays
 from framelore.ingest.types.observations import Sighting
+from framelore.ingest.types.paths import is_thinned
 from framelore.memory.identity.naming import crops_of
 from framelore.memory.views.appearances import light_appearances
 from framelore.memory.views.coverage import without_background
@@ -77,6 +78,8 @@ async def tracks(scope: Scope, asked: Tracks) -> ToolResult:
     if asked.group_by:
         groups = await group_visits(scope, counted, asked.group_by)
         summary["groups"] = {key: len(own) for key, own in list(groups.items())[:MAX_GROUPS]}
+    if asked.line and (doubts := await perhaps_across(scope, asked.labels, asked.line, asked.direction)):
+        summary["may_have_crossed_too"] = len(doubts)
     if any(part.camera == "moving" for part in await without_background(scope.store, scope.window)):
         summary["note"] = "The camera moves or the film is cut, so one individual may have many tracks."
     return ToolResult(await _items(scope, asked.page(found), asked.paths), len(found), summary, CROPS)
@@ -106,15 +109,36 @@ async def find_tracks(scope: Scope, wanted: TrackFilter, paths: bool = False) ->
 
 def across(scope: Scope, visits: Sequence[Visit], line: str, direction: str | None) -> list[Visit]:
     """One for each crossing."""
-    settings, window = scope.settings, scope.window
     return [
         replace(visit, start=one.time, end=one.time)
         for visit in visits
-        if (drawn := settings.stream(visit.stream).lines.get(line))
+        if (drawn := scope.settings.stream(visit.stream).lines.get(line))
         for one in crossings(visit.sighting, {line: drawn}, {})
-        if name_key(direction or one.way.direction) == name_key(one.way.direction)
-        and window.since <= one.time <= window.until
+        if _is_asked(scope, one, direction)
     ]
+
+
+async def perhaps_across(scope: Scope, labels: Sequence[str], line: str, direction: str | None) -> list[Visit]:
+    """One for each crossing that `across` may lack: a track broke off at the line, or went to and fro for too long."""
+    visits = {one.sighting.id: one for one in await find_tracks(scope, TrackFilter(labels=list(labels)), paths=True)}
+
+    def find() -> list[Visit]:
+        found = []
+        for stream in scope.window.streams:
+            if drawn := scope.settings.stream(stream).lines.get(line):
+                own = [visit.sighting for visit in visits.values() if visit.stream == stream]
+                found += unseen_crossings(own, {line: drawn})
+                repeated = (crossings(one, {line: drawn}, {})[1:] for one in own if is_thinned(one.path))
+                found += [one for later in repeated for one in later if _is_asked(scope, one, direction)][:1]
+        asked = (one for one in found if _is_asked(scope, one, direction))
+        return [replace(visits[one.sighting], start=one.time, end=one.time) for one in asked]
+
+    return await asyncio.to_thread(find)
+
+
+def _is_asked(scope: Scope, crossing: Crossing, direction: str | None) -> bool:
+    is_that_way = name_key(direction or crossing.way.direction) == name_key(crossing.way.direction)
+    return is_that_way and scope.window.since <= crossing.time <= scope.window.until
 
 
 async def group_visits(scope: Scope, visits: Sequence[Visit], by: GroupBy, weekly: bool = False) -> dict[str, list]:

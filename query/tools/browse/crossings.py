@@ -1,5 +1,6 @@
 """How many crossed each line and zone in a window, and how much of it was watched."""
 
+import asyncio
 from collections import Counter, defaultdict
 from dataclasses import replace
 from itertools import pairwise
@@ -9,9 +10,9 @@ from pydantic import BaseModel, Field
 
 from framelore.config.settings import Settings
 from framelore.config.streams import StreamSettings
-from framelore.ingest.types.crossings import ZONE_DIRECTIONS, Way
+from framelore.ingest.types.crossings import ZONE_DIRECTIONS, Way, unseen_crossings
 from framelore.ingest.types.observations import Sighting
-from framelore.ingest.types.paths import MAX_PATH
+from framelore.ingest.types.paths import is_thinned
 from framelore.memory.store.store import Store
 from framelore.memory.types.window import Window
 from framelore.memory.views.coverage import covered, without_background
@@ -34,6 +35,7 @@ class CrossingCount(BaseModel):
     missed: float = Field(description="The rest of it, in which nothing could be counted")
     moving: float = Field(description="Watched seconds in which the camera moved, so that the counts mean little")
     thinned: int = Field(description="Sightings that moved about for so long that some crossings may be lost")
+    unseen: int = Field(description="More that may have crossed the line, where a track broke off or began beside it")
 
 
 async def count_crossings(store: Store, settings: Settings, window: Window) -> list[CrossingCount]:
@@ -51,15 +53,18 @@ def ways_of(settings: StreamSettings) -> list[Way]:
 
 
 async def _of_stream(store: Store, settings: Settings, window: Window) -> list[CrossingCount]:
-    (stream,), thinned = window.streams, set()
+    (stream,), thinned, unseen = window.streams, set(), Counter[Way]()
     own = settings.stream(stream)
     counts = defaultdict(Counter[str], {way: Counter[str]() for way in ways_of(own)})
     starts = np.sort((await store.columns(Sighting, window, ["start"]))["start"].to_numpy())
     inner = {float(start) for start in starts[SIGHTINGS_AT_ONCE::SIGHTINGS_AT_ONCE]}
     edges = [window.since, *sorted(edge for edge in inner if window.since < edge < window.until), window.until]
     for since, until in pairwise(edges):
-        for seen, found in await read_crossings(store, settings, replace(window, since=since, until=until)):
-            if len(seen.sighting.path) >= MAX_PATH - 1:
+        read = await read_crossings(store, settings, replace(window, since=since, until=until))
+        doubts = await asyncio.to_thread(unseen_crossings, [seen.sighting for seen, _ in read], own.lines)
+        unseen.update(one.way for one in doubts if since <= one.time < until)
+        for seen, found in read:
+            if is_thinned(seen.sighting.path):
                 thinned.add(seen.sighting.id)
             for crossing in found:
                 counts[crossing.way][seen.sighting.label] += 1
@@ -76,6 +81,7 @@ async def _of_stream(store: Store, settings: Settings, window: Window) -> list[C
             missed=round(max(window.until - window.since - watched, 0), 2),
             moving=round(moving, 2),
             thinned=len(thinned),
+            unseen=unseen[way],
         )
         for way, labels in counts.items()
     ]

@@ -7,13 +7,15 @@ from pydantic import ValidationError
 
 from framelore.config.errors import describe_invalid
 from framelore.config.streams import Line, StreamSettings
-from framelore.ingest.types.crossings import crossings
+from framelore.ingest.types.crossings import crossings, unseen_crossings
 from framelore.ingest.types.geometry import iou
 from framelore.ingest.types.observations import PathPoint, Sighting
+from framelore.ingest.types.paths import add_point, is_thinned
 from framelore.models.skills import Box
 from tests.needs import footage
 
 GATE = {"gate": Line(points=((0.3, 0.6), (0.7, 0.6)))}
+HALL = {"hall": Line(points=((0.5, 0), (0.5, 1)))}
 
 
 def strip(left, right):
@@ -76,6 +78,39 @@ def test_a_crossing_is_known_only_once_the_thing_is_clear_or_gone():
     assert [(one.time, one.known_at) for one in crossings(through, GATE, {})] == [(1, 2)]
     assert told(walk((0.5, 0.4), (0.5, 0.61), awaited=True)) == []
     assert told(walk((0.5, 0.4), (0.5, 0.61))) == [(1, "crossed gate (in)")]
+
+
+def test_a_long_path_keeps_its_turns_and_so_its_crossings():
+    turns = np.cumsum(np.random.default_rng(0).uniform(3, 9, 101))
+    times = np.arange(turns[0], turns[-1], 0.2)
+    pacing = across(*np.interp(times, turns, [0.1, 0.6] * 50 + [0.1]))
+    path = [pacing.path[0]._replace(time=times[0])]
+    for time, (_, box) in zip(times, pacing.path, strict=True):
+        add_point(path, PathPoint(time, box))
+    assert is_thinned(path) and len(told(replace(pacing, path=tuple(path)), HALL)) == 100
+
+
+@pytest.mark.parametrize(
+    ("tracks", "doubted"),
+    [
+        ([across(0.2, 0.3, 0.4), across(0.6, 0.7, start=8)], ["out"]),
+        ([across(0.25, 0.48), across(0.52, 0.8, start=2)], ["out"]),
+        ([across(0.9, 0.7, 0.53)], ["in"]),
+        ([across(0.47, 0.3, 0.1)], ["in"]),
+        ([across(0.2, 0.4, 0.6, 0.8)], []),
+        ([across(0.2, 0.3, 0.4), across(0.6, 0.7, start=30)], []),
+        ([across(0.2, 0.3, 0.4), across(0.6, 0.7, start=8, label="dog")], []),
+        ([across(0.3, 0.05), across(0.95, 0.7, start=3)], []),
+        ([across(0.9, 0.7, 0.53, present=True)], []),
+        ([across(0.9, 0.7, 0.53, end=30)], []),
+    ],
+    ids=[
+        *("hidden", "split", "lost before it", "found behind it", "whole"),
+        *("much later", "another kind", "out and in at the edges", "on the way", "stopped before it"),
+    ],
+)
+def test_a_track_that_breaks_off_at_a_line_may_have_crossed_it(tracks, doubted):
+    assert [one.way.direction for one in unseen_crossings(tracks, HALL)] == doubted
 
 
 def test_scenery_crosses_nothing_and_furniture_does_not_appear():

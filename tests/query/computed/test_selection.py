@@ -142,3 +142,18 @@ async def test_two_visits_are_compared_by_who_made_them(tmp_path):
         )
         await check(ask, ("Has this person been here before?", False, ""), at=32)
         await check(ask, ("Has this person been here before?", True, ""), at=52)
+
+
+async def test_a_track_that_broke_at_a_line_leaves_its_count_unknown(tmp_path):
+    door = {"lines": {"door": {"points": [(0.7, 1), (0.7, 0)]}}}
+    beyond = MIDDLE._replace(left=0.7, right=0.9)
+    parts = seen("person", 150, 154, "red", path=(LEFT, MIDDLE)), seen("person", 160, 164, "red", path=(beyond, RIGHT))
+    async with computing(tmp_path, *VISITS, *parts, streams={"cam": door}) as ask:
+        await check(
+            ask,
+            ("how many times did someone go in", UNKNOWN, "I counted 2, but there may have been more"),
+            ("did anyone go in after 2:00", UNKNOWN, "I lost track at the line at 2:34"),
+            ("did anyone go in", True, ""),
+            ("how many people went out", 1, ""),
+            ("did a dog go in", False, ""),
+        )

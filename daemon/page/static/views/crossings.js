@@ -16,7 +16,7 @@ export function crossingCounts(counts) {
   return h("div.scrolls", { tabindex: 0 }, h("table.crossings", h("thead", h("tr", heads)), h("tbody", rows)));
 }
 
-const cells = ({ stream, line, zone, direction, to, count, labels, missed, moving, thinned }) => [
+const cells = ({ stream, line, zone, direction, to, count, labels, missed, moving, thinned, unseen }) => [
   joined(state.streams.length > 1 && titleOf(stream), line ?? zone),
   line ? direction : to ? `to ${to}` : OF_ZONES[direction],
   String(count ?? "Not watched"),
@@ -25,5 +25,6 @@ const cells = ({ stream, line, zone, direction, to, count, labels, missed, movin
     count !== null && missed >= 1 && `${length(missed)} not watched`,
     moving >= 1 && `the camera moved for ${length(moving)}`,
     thinned && "long paths may have lost some",
+    unseen && `${unseen} more may have crossed untracked`,
   ),
 ];

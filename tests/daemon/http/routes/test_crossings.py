@@ -69,6 +69,16 @@ async def test_a_path_that_was_thinned_is_owned_up_to(tmp_path):
         assert [(row["count"], row["thinned"]) for row in await items(http, "crossings")] == [(100, 1), (99, 1)]
 
 
+async def test_a_track_that_broke_at_the_line_is_owned_up_to(tmp_path):
+    parts = walk((0.5, 0.3), (0.5, 0.5), start=T + 5), walk((0.5, 0.7), (0.5, 0.9), start=T + 12)
+    async with memory(tmp_path, sight(T, T + 30, "fixed"), *parts) as http:
+        await http.patch("/api/streams/yard", json={"lines": GATE})
+        assert [PRINTER.crossings(row) for row in await items(http, "crossings")] == [
+            "yard gate in  0  1 more may have crossed untracked",
+            "yard gate out  0",
+        ]
+
+
 async def test_the_timeline_has_activity_and_its_gaps_and_marks_scenery(tmp_path):
     courier, poster = walk(*INWARD, start=T + 30), walk((0.1, 0.5), start=T + 20, end=T + 60, scenery=True)
     watched = [
