@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from math import sqrt
-from typing import TypeVar
+from math import isqrt, sqrt
+from typing import Any, TypeVar
 
 import cv2
 import numpy as np
@@ -70,11 +70,15 @@ def rotated_box(box: Box, degrees: int) -> Box:
 
 
 def turned(record: WithPath, rotate: int) -> WithPath:
-    """With its path as it lies in the frame under that setting."""
+    """With its path and pattern as they lie in the frame under that setting."""
     if record.rotate == rotate:
         return record
     path = tuple(PathPoint(time, rotated_box(box, rotate - record.rotate)) for time, box in record.path)
-    return replace(record, path=path, rotate=rotate)
+    turns: dict[str, Any] = {"path": path, "rotate": rotate}
+    if isinstance(record, Sighting) and record.pattern is not None:
+        square = record.pattern.reshape(isqrt(record.pattern.size), -1)
+        turns["pattern"] = np.rot90(square, (record.rotate - rotate) // 90).ravel()
+    return replace(record, **turns)
 
 
 def square_around(box: Box, picture: NDArray[np.generic]) -> Box:

@@ -180,3 +180,18 @@ async def test_what_holds_whoever_is_meant_is_answered(tmp_path):
 async def test_a_job_is_not_taken_for_whoever_was_there(tmp_path, who):
     async with computing(tmp_path, *SHOP) as ask:
         await check(ask, (f"how long was the {who} there", UNKNOWN, ""), (f"did the {who} leave", UNKNOWN, ""))
+
+
+async def test_a_track_that_broke_at_a_line_leaves_its_count_unknown(tmp_path):
+    door = {"lines": {"door": {"points": [(0.7, 1), (0.7, 0)]}}}
+    beyond = MIDDLE._replace(left=0.7, right=0.9)
+    parts = seen("person", 150, 154, "red", path=(LEFT, MIDDLE)), seen("person", 160, 164, "red", path=(beyond, RIGHT))
+    async with computing(tmp_path, *VISITS, *parts, streams={"cam": door}) as ask:
+        await check(
+            ask,
+            ("how many times did someone go in", UNKNOWN, "I counted 2, but there may have been more"),
+            ("did anyone go in after 2:00", UNKNOWN, "I lost track at the line at 2:34"),
+            ("did anyone go in", True, ""),
+            ("how many people went out", 1, ""),
+            ("did a dog go in", False, ""),
+        )
