@@ -1,13 +1,16 @@
-// The entity graph, drawn by Cytoscape, which is loaded only here.
+// The entity graph: drawn by Cytoscape, which is loaded only here, or as a list.
 
 import { get, url } from "../core/api.js";
 import { h } from "../core/dom.js";
+import { thumbnail } from "../core/evidence.js";
 import { follow } from "../core/follow.js";
 import { counted } from "../core/format.js";
 import { on } from "../core/state.js";
 import { button, empty } from "../core/widgets.js";
 import { openEntity } from "./entity.js";
 
+// A drawing that fits a phone has labels too small to read, and takes every swipe for itself.
+const NARROW = matchMedia("(max-width: 48rem)");
 const PADDING = 24;
 const MAX_FITTED_ZOOM = 1.25;
 const LAYOUT = {
@@ -27,19 +30,27 @@ export function graph(stream, signal) {
   let [cytoscape, drawn, held] = [];
 
   async function read() {
+    const narrow = NARROW.matches;
     const [library, found] = await Promise.all([
-      import("../vendor/cytoscape-3.35.1.js"),
+      narrow || import("../vendor/cytoscape-3.35.1.js"),
       get("api/graph", { stream }, signal),
     ]);
+    if (narrow) return { ...found, narrow };
     cytoscape = library.default;
     // Each drawing is laid out anew, so counts that have only grown are not worth one.
     if (!held || outline(found) !== outline(held)) held = found;
     return held;
   }
 
-  function render({ nodes, edges, total }) {
+  function render({ nodes, edges, total, narrow }) {
     drawn?.destroy();
+    drawn = null;
     if (!nodes.length) return empty("graph", "The graph is empty", "It grows from what is seen, described and said.");
+    const note =
+      total > nodes.length
+        ? `The ${nodes.length} best known of ${total} entities.`
+        : "Choose an entity for its history.";
+    if (narrow) return [h("p.muted", note), listed(nodes, edges)];
     const canvas = h("div.graph", {
       role: "img",
       "aria-label": `A graph of ${counted(nodes.length, "entity", "entities")}. The list below has the same.`,
@@ -64,10 +75,6 @@ export function graph(stream, signal) {
       drawn.on("resize", fit);
       fit();
     });
-    const note =
-      total > nodes.length
-        ? `The ${nodes.length} best known of ${total} entities.`
-        : "Choose an entity for its history.";
     const keys = h("span.keys", h("span.key", h("i.arrivals"), "Seen"), h("span.key", h("i.speech"), "Only mentioned"));
     const foot = h(
       "div.card-foot.legend",
@@ -75,10 +82,10 @@ export function graph(stream, signal) {
       keys,
       button("Fit to the window", fit, { icon: "fit", kind: "quiet bare" }),
     );
-    return [h("div.card.flush", canvas, foot), listed(nodes, edges)];
+    return [h("div.card.flush", canvas, foot), h("details", h("summary", "As a list"), listed(nodes, edges))];
   }
 
-  follow(root, read, render, signal);
+  NARROW.addEventListener("change", follow(root, read, render, signal), { signal });
   on("theme", () => drawn?.style(look(root)), signal);
   signal.addEventListener("abort", () => drawn?.destroy());
   return root;
@@ -162,13 +169,23 @@ function look(root) {
   ];
 }
 
-/** The same for a keyboard or a screen reader. */
+/** Each entity with what it does. It also serves a keyboard or a screen reader. */
 function listed(nodes, edges) {
   const names = new Map(nodes.map(({ id, name }) => [id, name]));
-  const link = (id) => h("button.link", { onclick: () => openEntity(id) }, names.get(id));
-  const joinedUp = endsOf(edges);
+  const link = (id, keep = id) =>
+    h("button.link", { onclick: () => openEntity(id), dir: "auto", "data-keep": keep }, names.get(id));
   const relation = ({ subject, relation: words, object, count }) =>
-    h("li", link(subject), ` ${words} `, link(object), count > 1 && h("span.muted", ` ×${count}`));
-  const alone = nodes.filter(({ id }) => !joinedUp.has(id)).map(({ id }) => h("li", link(id)));
-  return h("details", h("summary", "As a list"), h("ul.relations", edges.map(relation), alone));
+    h("li", `${words} `, link(object, subject + words + object), count > 1 && h("span.muted", ` ×${count}`));
+  const own = (id) => edges.filter(({ subject }) => subject === id);
+  const card = ({ id, tracked, frame }) =>
+    h(
+      "li.card",
+      thumbnail(tracked && frame, tracked ? "picture" : "ask"),
+      h("div", h("h3", link(id)), h("ul", own(id).map(relation))),
+    );
+  const acts = ({ id }) => own(id).length > 0;
+  const cards = [...nodes.filter(acts), ...nodes.filter((node) => node.tracked && !acts(node))].map(card);
+  const joinedUp = endsOf(edges);
+  const alone = nodes.filter(({ id, tracked }) => !tracked && !joinedUp.has(id)).map(({ id }) => link(id));
+  return h("ul.relations", cards, alone.length > 0 && h("li.alone", h("span.muted", "Others"), alone));
 }
