@@ -126,6 +126,7 @@ async def check(hass, api, serve):
     print("  ", dict(notified[0]))
     picture = await image.async_get_image(hass, notified[0]["data"]["image"].rpartition("/")[2])
     assert picture.content.startswith(b"\xff\xd8")
+    assert (await image.async_get_image(hass, "image.framelore_watch_visitor_picture")).content.startswith(b"\xff\xd8")
     assert hass.states.get("event.framelore_watch_visitor_alert").attributes["id"] == notified[0]["data"]["tag"]
 
     began = datetime.fromisoformat((await (await api.get("/api/streams")).json())["items"][0]["start"])

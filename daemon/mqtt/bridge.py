@@ -1,6 +1,7 @@
 """Questions, answers, events, alerts, states and commands over MQTT."""
 
 import asyncio
+import time
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
@@ -15,6 +16,7 @@ from framelore.daemon.alerts.outbox import BROKER, Outbox
 from framelore.daemon.core.events import Alert, Event
 from framelore.daemon.core.parsing import BadMessage, read_plain_or_json
 from framelore.daemon.mqtt.client import Broker, Refused, TooLarge, broker_options, raise_if_cancelled
+from framelore.daemon.mqtt.picture_slots import PictureSlots
 from framelore.daemon.mqtt.retained import RetainedTopics
 from framelore.daemon.mqtt.topics import Topics
 from framelore.daemon.service import Service
@@ -37,6 +39,11 @@ REPLY_SECONDS = 10
 SHUTDOWN_SECONDS = 3
 
 
+class SentAlert(Alert):
+    picture_slot: int | None
+    """Where Home Assistant holds its picture."""
+
+
 class MqttBridge:
     def __init__(self, service: Service, outbox: Outbox) -> None:
         self._outbox = outbox
@@ -46,6 +53,7 @@ class MqttBridge:
         self._birth = f"{settings.discovery_prefix}/status"
         self._retained = RetainedTopics(service)
         self._picture_tries: Counter[str] = Counter()
+        self._slots = PictureSlots()
         self._refused: LRUCache[str, bool] = LRUCache(MAX_WAITING_MESSAGES)
         """Topics whose refusal has been logged."""
         self._commands: asyncio.Queue[aiomqtt.Message] = asyncio.Queue(MAX_WAITING_MESSAGES)
@@ -162,14 +170,25 @@ class MqttBridge:
             log.warning("the broker did not take a picture; check its largest packet", bytes=len(picture))
         elif picture:
             pictured = await self._send(client, image, picture, self._retained.holds(image)) is None
+        slot = await self._send_to_slot(client, alert, picture) if picture and pictured else None
         self._picture_tries.clear()
         if picture and not pictured:
             self._service.metrics.dropped.labels("", "alert_pictures").inc()
-        while refusal := await self._send(client, self._topics.alert(alert.watch), alert.model_dump_json()):
+        body = SentAlert(**dict(alert), picture_slot=slot).model_dump_json()
+        while refusal := await self._send(client, self._topics.alert(alert.watch), body):
             # That rejects the one alert, whose retries would block the queue. An access list may yet be fixed.
             if isinstance(refusal, TooLarge):
                 return self._service.metrics.dropped.labels("", "alerts").inc()
             await asyncio.sleep(RETRY_REFUSED_SECONDS)
+
+    async def _send_to_slot(self, client: Broker, alert: Alert, picture: bytes) -> int | None:
+        if not self._settings.discovery:
+            return None
+        slot = self._slots.take(alert.id, time.monotonic())
+        if slot is None or await self._send(client, self._topics.picture(slot), picture):
+            self._service.metrics.dropped.labels("", "alert_pictures").inc()
+            return None
+        return slot
 
     async def _run_commands(self) -> None:
         while True:

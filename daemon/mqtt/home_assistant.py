@@ -1,4 +1,4 @@
-"""Home Assistant's MQTT discovery: a device for each stream and each watch, and one for the mode.
+"""Home Assistant's MQTT discovery: a device for each stream and each watch, one for the mode, and one for pictures.
 
 Home Assistant runs the templates, so they are constants: no name or label is ever written into one.
 """
@@ -10,6 +10,7 @@ from typing import Any, get_args
 
 from framelore.config.mqtt import MqttSettings
 from framelore.daemon.core.events import StreamState
+from framelore.daemon.mqtt.picture_slots import SLOTS
 from framelore.daemon.mqtt.topics import UNKNOWN, ModeView, Retained, StreamView, Topics, WatchView, slug
 
 ORIGIN = {"name": "framelore", "sw_version": version("framelore")}
@@ -35,6 +36,8 @@ class Discovery:
             configs |= self._device("stream", stream.name, stream.title or stream.name, self._of_stream(stream))
         for watch in watches:
             configs |= self._device("watch", watch.name, f"watch {watch.title or watch.name}", self._of_watch(watch))
+        if watches:
+            configs |= self._device("daemon", "pictures", "pictures", self._of_pictures())
         return configs
 
     def _device(self, kind: str, name: str, title: str, entities: Iterator[DiscoveredEntity]) -> Retained:
@@ -56,6 +59,12 @@ class Discovery:
             yield "select", "mode", {**shown, "options": list(mode.names), "command_topic": topics.set_mode}
         else:
             yield "sensor", "mode", {**shown, **_one_of(mode.names)}
+
+    def _of_pictures(self) -> Iterator[DiscoveredEntity]:
+        for slot in SLOTS:
+            shown = {"name": str(slot), "image_topic": self._topics.picture(slot), "content_type": "image/jpeg"}
+            # That category keeps them off the dashboards that Home Assistant makes by itself.
+            yield "image", str(slot), {**shown, "entity_category": "diagnostic"}
 
     def _of_stream(self, stream: StreamView) -> Iterator[DiscoveredEntity]:
         topics = self._topics

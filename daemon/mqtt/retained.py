@@ -12,6 +12,7 @@ from framelore.daemon.core.data_paths import RETAINED_FILE
 from framelore.daemon.core.json_state import JsonState
 from framelore.daemon.mqtt.home_assistant import Discovery
 from framelore.daemon.mqtt.line_counts import LineCounts
+from framelore.daemon.mqtt.picture_slots import SLOTS
 from framelore.daemon.mqtt.topics import UNKNOWN, ModeView, Retained, StreamView, Topics, WatchView, ZoneView
 from framelore.daemon.service import Service
 from framelore.daemon.streams.stream import LiveStream
@@ -67,8 +68,11 @@ class RetainedTopics:
                 for row in self._service.watches.rows()
             ]
             if stale := self._service.forgetter.ledger.stale_pictures:
-                for watch in watches:
-                    await retain(Topics(self._settings.prefix).image(watch.name), "")
+                topics = Topics(self._settings.prefix)
+                # The broker keeps no slot's picture, but Home Assistant does.
+                slots = map(topics.picture, SLOTS if self._settings.discovery else ())
+                for topic in (*(topics.image(watch.name) for watch in watches), *slots):
+                    await retain(topic, "")
                 await self._service.forgetter.ledger.pictures_cleared(stale)
             modes = self._service.resources.modes
             mode = ModeView(modes.current.mode, modes.names)

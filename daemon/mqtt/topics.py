@@ -93,9 +93,12 @@ class Topics:
     def image(self, watch: str) -> str:
         return f"{self.alert(watch)}/image"
 
+    def picture(self, slot: int) -> str:
+        return f"{self.prefix}/pictures/{slot}"
+
     def is_reserved(self, topic: str) -> bool:
         """Whether a message there would pass for a question, a command, an alert or a state."""
-        branches = tuple(f"{self.prefix}/{branch}/" for branch in ("streams", "watches", "alerts"))
+        branches = tuple(f"{self.prefix}/{branch}/" for branch in ("streams", "watches", "alerts", "pictures"))
         return topic in (self.ask, self.status, self.mode, self.set_mode) or topic.startswith(branches)
 
     def states(self, streams: Sequence[StreamView], watches: Sequence[WatchView], mode: ModeView) -> Retained:

@@ -23,7 +23,7 @@ from framelore.daemon.mqtt import bridge
 from framelore.daemon.mqtt.client import MAX_INCOMING_BYTES
 from framelore.memory.states.history import ZoneExample, ZoneState
 from tests.daemon.alerts.carriers import Listener, alert, delivering, until
-from tests.needs import program
+from tests.needs import ROOT, program
 from tests.servers.certificates import certificate
 from tests.servers.mosquitto import Mosquitto
 
@@ -86,6 +86,37 @@ async def test_tls_a_password_and_a_prefix(tmp_path, data, version):
     assert order == ["home/cams/alerts/visitor/image", "home/cams/alerts/visitor"]
     assert listener.on("home/cams/status") == [b"online", b"offline"] and not listener.on("framelore/#")
     assert all(re.fullmatch(r"homeassistant(/[\w-]+){3}/config", topic, re.ASCII) for topic in entities(listener))
+
+
+async def test_alerts_that_come_together_each_keep_their_own_picture_until_it_is_forgotten(tmp_path, data):
+    def on_the_phone(sent):
+        """What the manual's recipe names, as Home Assistant would serve it once all have come."""
+        if not (link := Template(recipe).render(alert=sent)):
+            return None
+        (topic,) = [
+            config["image_topic"]
+            for config in entities(listener).values()
+            if link == f"/api/image_proxy/image.{config['device']['name']} {config['name']}".lower().replace(" ", "_")
+        ]
+        return listener.latest().get(topic)
+
+    recipe = re.search(r'image: "(.*)"', (ROOT / "docs/home-assistant.md").read_text())[1]
+    update = alert("door", "update").model_copy(update={"revision": 1})
+    posted = [(alert("door"), b"door"), (alert("yard"), b"yard"), (alert("cat", watch="cat"), b"cat")]
+    posted += [(update, b"door again"), (alert("bare"), None)]
+    watches = {**WATCHES, "cat": {"exact": "meow"}}
+    with Mosquitto(tmp_path) as broker:
+        async with Listener(broker) as listener, delivering(data, mqtt={"url": broker.url}, watches=watches) as service:
+            for one in posted:
+                await service.outbox.post(*one)
+            await until(lambda: len(listener.on("framelore/alerts/+")) == len(posted))
+            sent = listener.json_on("framelore/alerts/+")
+            assert [on_the_phone(one) for one in sent] == [b"door again", b"yard", b"cat", b"door again", None]
+            assert listener.latest()["framelore/alerts/visitor/image"] == b"door again"
+            assert not [topic for topic in await retained(broker) if topic.startswith("framelore/pictures/")]
+
+            await service.forgetter.ledger.note_stale_pictures("an order")
+            await until(lambda: not any(map(on_the_phone, sent)))
 
 
 async def test_a_ca_file_that_is_none_is_a_settings_error(tmp_path, data):
@@ -185,9 +216,9 @@ async def test_a_refused_subscription_is_logged_and_a_silent_broker_is_hung_up_o
 
     async def broker(reader, writer):
         with suppress(ConnectionError, asyncio.IncompleteReadError), closing(writer):
-            await reader.read(1000)
+            first = await reader.read(1000)
             if not hung_up:
-                return hung_up.append(await reader.read())
+                return hung_up.append(first + await reader.read())
             writer.write(b"\x20\x02\0\0")
             subscribe = await reader.read(1000)
             writer.write(b"\x90\x06" + subscribe[2:4] + b"\x80\1\1\1")
@@ -198,7 +229,7 @@ async def test_a_refused_subscription_is_logged_and_a_silent_broker_is_hung_up_o
         with capture_logs() as logs:
             async with delivering(data, mqtt={"url": url, "version": "3.1.1", "discovery": False}):
                 assert (await until(lambda: [one["topics"] for one in logs if "topics" in one]))[0] == ["framelore/ask"]
-    assert hung_up[0] == b"\xe0\0", "DISCONNECT"
+    assert hung_up[0].endswith(b"\xe0\0"), "DISCONNECT"
 
 
 async def test_a_watch_that_cannot_be_read_shows_its_error(tmp_path, data):
@@ -254,6 +285,7 @@ async def test_commands_need_the_setting_and_retained_ones_are_ignored(tmp_path,
 
 async def test_an_answer_never_goes_where_it_would_pass_for_something_else(tmp_path, data):
     taken = ["framelore/alerts/a", "framelore/watches/a/set", "framelore/status", "homeassistant/sensor/a/config"]
+    taken.append("framelore/pictures/1")
     with Mosquitto(tmp_path) as broker:
         async with (
             Listener(broker, protocol=aiomqtt.ProtocolVersion.V5) as listener,
@@ -287,7 +319,7 @@ async def test_home_assistant_is_told_what_there_is_and_again_when_it_starts(tmp
 
             announced, held = entities(listener), await retained(broker)
             assert sorted(topic.split("/")[1] for topic in announced) == [
-                *["binary_sensor"] * 5, *["event"] * 2, "image", "select", *["sensor"] * 4, *["switch"] * 2,
+                *["binary_sensor"] * 5, *["event"] * 2, *["image"] * 21, "select", *["sensor"] * 4, *["switch"] * 2,
             ]  # fmt: skip
             assert len({config["unique_id"] for config in announced.values()}) == len(announced)
             assert announced["homeassistant/sensor/framelore_stream_door/zone_gate/config"]["options"] == [
