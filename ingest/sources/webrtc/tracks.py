@@ -17,7 +17,7 @@ from framelore.ingest.codec.container import Tracks, choose_tracks
 from framelore.ingest.codec.encoder import MAX_SIDE, TIME_BASE, PictureEncoder, restamp
 from framelore.ingest.codec.transform import FrameTransform
 from framelore.ingest.sources.base import ConfirmedOutage, Connection, Outage
-from framelore.ingest.sources.webrtc.queue import EncodedFrame, PeerQueue
+from framelore.ingest.sources.webrtc.queue import EncodedFrame, MediaKind, PeerQueue
 
 MAX_HELD_BYTES = 16_000_000
 MAX_HELD_FRAMES = 600
@@ -115,7 +115,7 @@ def packet_of(frame: EncodedFrame) -> av.Packet:
 def receive(queue: PeerQueue, stop: threading.Event, stalled: str) -> Iterator[Connection]:
     """For a queue that holds a frame. `stalled` is what the user is told if the sender falls silent."""
     codecs = {kind: codec for kind, codec in queue.offered.items() if kind not in queue.doubtful}
-    codecs |= queue.codecs(OTHER_TRACK_SECONDS, of_all=True)
+    codecs |= _sent_codecs(queue, stop)
     sound = codecs.get("audio")
     with _described("video" in codecs, sound) as container:
         tracks = choose_tracks(container)
@@ -127,6 +127,15 @@ def nothing() -> Iterator[Connection]:
     """The connection of a source that was stopped, or hung up on, before its first frame."""
     with _described(False, "opus") as container:
         yield Connection(choose_tracks(container), iter(()))
+
+
+def _sent_codecs(queue: PeerQueue, stop: threading.Event) -> dict[MediaKind, str]:
+    """While the event loop is held up, the other track's first frame waits in its socket."""
+    until = queue.run_clock.now() + OTHER_TRACK_SECONDS
+    while True:
+        sent = queue.codecs(POLL_SECONDS, of_all=True)
+        if len(sent) >= len(queue.offered) or queue.run_clock.now() >= until or queue.closed or stop.is_set():
+            return sent
 
 
 def _packets(

@@ -1,5 +1,9 @@
+import threading
+from concurrent.futures import ThreadPoolExecutor, wait
+
 import pytest
 
+from framelore.ingest.sources.webrtc import tracks
 from framelore.ingest.sources.webrtc.queue import MAX_BYTES, MAX_WAIT, PeerQueue
 
 PARAMETERS = b"\0\0\0\1\x67sps\0\0\0\1\x68pps"
@@ -65,3 +69,22 @@ def test_tracks_share_a_clock_wherever_their_stamps_begin_and_wrap():
     rig.queue.put("video", "h264", KEY, 7, 90_000)
     rig.queue.put("audio", "opus", b"b", 48_000 - 480, 48_000)
     assert [frame.time for frame in rig.read()] == [100, 101, 101]
+
+
+@pytest.mark.parametrize("is_held_up", [True, False])
+def test_a_second_track_is_given_up_only_after_time_in_which_it_could_have_come(monkeypatch, is_held_up):
+    def senses():
+        with tracks.receive(rig.queue, threading.Event(), "stalled") as connection:
+            return connection.tracks.senses
+
+    monkeypatch.setattr(tracks, "OTHER_TRACK_SECONDS", 0.01)
+    rig = Rig()
+    rig.queue.offered, rig.queue.doubtful = {"video": "h264", "audio": "opus"}, {"video", "audio"}
+    rig.queue.put("audio", "opus", b"sound", 0, 48_000)
+    with ThreadPoolExecutor(1) as thread:
+        found = thread.submit(senses)
+        while not (wait([found], 0.5).done or is_held_up):
+            rig.now += 0.1
+            rig.queue.run_clock.beat()
+        rig.send(KEY, every=0)
+    assert found.result() == ({"sight", "hearing"} if is_held_up else {"hearing"})
