@@ -9,6 +9,8 @@ import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
 FOOTAGE = Path(os.environ.get("TEST_FOOTAGE", ROOT.parent / "shared" / "footage"))
+PATIENCE = 600
+"""Seconds, enough for a busy machine. Only a failing test waits this long."""
 
 
 def footage(name):

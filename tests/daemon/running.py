@@ -2,6 +2,7 @@
 
 import asyncio
 import io
+import re
 import subprocess
 import sys
 import time
@@ -13,12 +14,10 @@ import httpx
 
 from framelore.config.settings import load_settings
 from framelore.daemon.serve import serve
-from tests.needs import ROOT, free_port
+from tests.needs import PATIENCE, ROOT, free_port
 
 SAMPLE = ROOT / "examples" / "sample.mp4"
 COMMAND = Path(sys.executable).with_name("framelore")
-# Long enough for a busy machine. Only a failing test waits this long.
-PATIENCE = 240
 
 
 async def eventually(check):
@@ -38,6 +37,15 @@ async def answers(http, path):
 
 async def states(http):
     return {stream["name"]: stream["state"] for stream in (await http.get("/api/streams")).json()["items"]}
+
+
+async def delivered(http):
+    """Wait for each receiver's word to be stored. An alert that a stop cuts short of that is sent again."""
+
+    async def none_waits():
+        return not re.search(r"^framelore_alerts_waiting\S* [1-9]", (await http.get("/metrics")).text, re.MULTILINE)
+
+    await eventually(none_waits)
 
 
 def client(port):
@@ -76,7 +84,7 @@ def spawned(*arguments, log):
 
 
 def framelore(*arguments, **options):
-    return subprocess.run([COMMAND, *map(str, arguments)], capture_output=True, text=True, timeout=500, **options)
+    return subprocess.run([COMMAND, *map(str, arguments)], capture_output=True, text=True, timeout=PATIENCE, **options)
 
 
 def pictures_in(content):

@@ -10,13 +10,14 @@ from framelore.ingest.types.media import Connected, Faded, Frame, Lost, Sound
 from tests.ingest.capture.test_live import only_rises, watching
 from tests.ingest.films import H264, Clip, film, number, of_kind
 from tests.ingest.sources.rtsp_camera import Picture, ScriptedCamera, Tone
+from tests.needs import PATIENCE
 
 LOW, HIGH = Picture(size=(96, 64)), Picture("H265")
 
 
 async def recorded_as(viewer, picture):
     """A frame that was analysed from the low stream, at a time when that picture was recorded."""
-    async with asyncio.timeout(90):
+    async with asyncio.timeout(PATIENCE):
         while True:
             seen = await viewer.until(Frame, 3)
             assert seen.image.shape[1] == LOW.size[0]

@@ -18,8 +18,10 @@ from framelore.ingest.capture.live import play_live
 from framelore.ingest.sources import ffmpeg as network
 from framelore.ingest.types.media import Connected, Cue, Frame, Lost, Shed, Sound
 from tests.ingest.films import H264, Clip, ffmpeg, film, number, of_kind
-from tests.needs import footage, free_port
+from tests.needs import PATIENCE, footage, free_port
 from tests.servers.mediamtx import MediaMtx
+
+pytestmark = pytest.mark.usefixtures("nothing_shed")
 
 PASSWORD = "s3cret@#!"
 
@@ -29,7 +31,7 @@ class Viewer:
         self.footage, self.media, self.items = held, media, []
 
     async def until(self, kind, count=1):
-        async with asyncio.timeout(90):
+        async with asyncio.timeout(PATIENCE):
             while count:
                 self.items.append(await anext(self.media))
                 count -= isinstance(self.items[-1], kind)
@@ -75,13 +77,15 @@ async def test_recording_goes_on_while_nobody_reads(tmp_path, monkeypatch):
     monkeypatch.setitem(queue.MAX_WAIT, "sight", 0.5)
     async with watching(tmp_path, film(tmp_path / "a.mp4", 3, *H264, "-g", "5")) as viewer:
         start = (await viewer.until(Connected)).time
-        async with asyncio.timeout(90):
+        async with asyncio.timeout(PATIENCE):
             while not list(tmp_path.glob("clips/door/*-*.ts")):
                 await asyncio.sleep(0.1)
-        shed, frame = await viewer.until(Shed), await viewer.until(Frame)
+        frame = await viewer.until(Frame)
 
-    assert shed.sense == "sight" and shed.count >= 20 and shed.end < frame.time
-    assert number(frame.image) == shed.count
+    # Some may have been shed even before the connection was read.
+    sheds = of_kind(Shed, viewer.items)
+    assert all(shed.sense == "sight" and shed.end < frame.time for shed in sheds)
+    assert number(frame.image) == sum(shed.count for shed in sheds) >= 20
     assert Clip(await viewer.footage.clip("door", start, start + 9)).numbers == list(range(30))
 
 
@@ -113,7 +117,7 @@ async def test_real_footage_over_rtsp_gives_the_last_second_while_it_runs(tmp_pa
     assert clip.codecs == ["h264", "aac"] and len(clip.images) > 20
     assert all("-" in path.name for path in tmp_path.glob("clips/door/*"))
     for thread in threads:
-        thread.join(60)
+        thread.join(PATIENCE)
     assert threads and not any(thread.is_alive() for thread in threads)
 
 

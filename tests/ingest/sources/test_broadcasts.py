@@ -1,7 +1,6 @@
 """Broadcasts in real time, from servers on loopback. The cases of a test run side by side."""
 
 import asyncio
-import math
 import subprocess
 import threading
 import time
@@ -16,17 +15,18 @@ import pytest
 
 from framelore.config.errors import InputError
 from framelore.config.streams import StreamSettings
-from framelore.ingest.capture import receiver
 from framelore.ingest.sources import libsrt, pacing, ytdlp
 from framelore.ingest.sources.registry import find_source
 from framelore.ingest.types.media import Connected, Frame, Lost, Shed, Sound
 from framelore.models.skills import SAMPLE_RATE
 from tests.ingest.capture.test_live import only_rises, watching
 from tests.ingest.films import H264, Clip, beeps, ffmpeg, film, number, of_kind
-from tests.needs import free_port, program
+from tests.needs import PATIENCE, free_port, program
 from tests.servers.broadcasts import LivePlaylist, MjpegCamera, Site, Station, broadcasting, cut, page, redirect
 from tests.servers.certificates import certificate
 from tests.servers.mediamtx import MediaMtx
+
+pytestmark = pytest.mark.usefixtures("nothing_shed")
 
 SECRET = "s3cret"
 ODD = f'{SECRET} @:/#?%"ü'
@@ -195,12 +195,6 @@ async def test_hls_stores_nothing_twice_over_stalls_outages_restarts_and_breaks(
         encoder_begins_again(*live("again", dated=False)),
         recording(),
     )
-
-
-@pytest.fixture
-def every_loss_is_told(monkeypatch):
-    """On a busy machine, a server's hanging up would be put down to our own lag."""
-    monkeypatch.setattr(receiver, "HANG_UP_LAG", math.inf)
 
 
 @pytest.mark.parametrize("lapse", [0, 4])
@@ -427,7 +421,7 @@ async def test_rtmp_and_srt_come_back_after_a_stall_and_name_what_is_refused(tmp
             refused(f"{rtmp}/none?user=viewer&pass={SECRET}", "gave no stream"),
             refused(f"{srt}?{stream_id}&passphrase={passphrase}x", "passphrase"),
         )
-        async with asyncio.timeout(120):
+        async with asyncio.timeout(PATIENCE):
             await side_by_side(
                 comes_back("rtmp", f"{rtmp}/{login}"),
                 comes_back("rtmps", f"{rtmps}/{login}", ca_file=authority),

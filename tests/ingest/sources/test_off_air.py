@@ -57,9 +57,16 @@ def test_an_address_is_costly_for_as_long_as_it_is_a_page(tmp_path, monkeypatch)
             assert source.is_costly == costly
 
 
-async def test_a_placeholder_for_a_broadcast_is_an_outage_that_ends(tmp_path, monkeypatch):
-    monkeypatch.setattr(byte_streams, "MAX_EMPTY_SECONDS", 1)
+async def test_a_playlist_that_trickles_in_is_an_outage(tmp_path, monkeypatch):
     monkeypatch.setattr(http_client, "MAX_DOWNLOAD_SECONDS", 0.2)
+    with Site(tmp_path) as site:
+        url = site.url("slow", lambda _: (200, {}, itertools.chain([b"#EXTM3U"], endlessly(b"\n" * 64))))
+        async with watching(tmp_path, url) as viewer:
+            assert "too slowly" in (await viewer.until(Lost)).reason
+
+
+async def test_a_placeholder_for_a_broadcast_is_an_outage_that_ends(tmp_path, monkeypatch, every_loss_is_told):
+    monkeypatch.setattr(byte_streams, "MAX_EMPTY_SECONDS", 1)
     monkeypatch.setattr(http, "MAX_SKIP_SECONDS", 0.5)
     radio = film(tmp_path / "a.mp3", 60, picture=False)
     new, old = (
@@ -70,11 +77,6 @@ async def test_a_placeholder_for_a_broadcast_is_an_outage_that_ends(tmp_path, mo
         url = site.url("padded", lambda _: (200, {}, itertools.chain([new * 4], endlessly(PADDING))))
         async with watching(tmp_path / "padded", url) as viewer:
             assert "no picture or sound" in (await viewer.until(Lost)).reason
-
-    async def trickle():
-        url = site.url("slow", lambda _: (200, {}, itertools.chain([b"#EXTM3U"], endlessly(b"\n" * 64))))
-        async with watching(tmp_path / "slow", url) as viewer:
-            assert "too slowly" in (await viewer.until(Lost)).reason
 
     async def recorded_notice():
         async with watching(tmp_path / "notice", site.url("notice", station := Station(radio))) as viewer:
@@ -105,7 +107,7 @@ async def test_a_placeholder_for_a_broadcast_is_an_outage_that_ends(tmp_path, mo
             assert isinstance(await viewer.until(Lost | Sound), Sound)
 
     with Site(tmp_path) as site:
-        await side_by_side(padding(), trickle(), recorded_notice(), stated_length(), useless_segments())
+        await side_by_side(padding(), recorded_notice(), stated_length(), useless_segments())
 
 
 @pytest.mark.parametrize(("content", "cause"), [(None, r"can't be had \(404\)"), (b"no media", "no segment")])

@@ -20,6 +20,7 @@ from framelore.ingest.types.media import Connected, Frame, Lost
 from tests.ingest.capture.test_live import watching
 from tests.ingest.films import H264, film
 from tests.ingest.sources.rtsp_camera import USER, ScriptedCamera
+from tests.needs import PATIENCE
 from tests.servers.certificates import certificate
 from tests.servers.mediamtx import MediaMtx, with_tls
 
@@ -144,10 +145,10 @@ async def test_ffmpeg_opens_for_a_camera_only_what_is_listed_and_that_is_the_net
 
 @pytest.mark.real
 async def test_stopping_does_not_wait_for_a_silent_camera_and_closes_the_recording(tmp_path, monkeypatch):
-    monkeypatch.setattr(ffmpeg, "READ_TIMEOUT", 300)
+    monkeypatch.setattr(ffmpeg, "READ_TIMEOUT", 2 * PATIENCE)
     before = set(threading.enumerate())
     with ScriptedCamera() as camera:
-        async with asyncio.timeout(120), watching(tmp_path, camera.url) as viewer:
+        async with asyncio.timeout(PATIENCE), watching(tmp_path, camera.url) as viewer:
             await viewer.until(Frame, 3)
             camera.sends = set()
             with pytest.raises(TimeoutError):
@@ -158,6 +159,6 @@ async def test_stopping_does_not_wait_for_a_silent_camera_and_closes_the_recordi
         assert waiting and written and all("-" in path.name for path in written)
         camera.sends = {"video", "audio"}
         for thread in waiting:
-            await asyncio.to_thread(thread.join, 60)
+            await asyncio.to_thread(thread.join, PATIENCE)
     assert not any(thread.is_alive() for thread in waiting)
     assert {path: path.stat().st_size for path in tmp_path.glob("clips/door/*")} == written

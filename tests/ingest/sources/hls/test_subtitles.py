@@ -93,7 +93,7 @@ def test_captions_that_scroll_give_each_line_once():
 
 
 async def test_live_subtitles_come_with_their_picture_and_their_failure_costs_nothing_else(
-    tmp_path, monkeypatch, capfd
+    tmp_path, monkeypatch, capfd, nothing_shed
 ):
     monkeypatch.setattr(subtitles, "RETRY_SECONDS", (0.2, 0.5))
     show = film(tmp_path / "show.mp4", 40, *H264, "-g", 10, "-bf", 0)
