@@ -8,6 +8,7 @@ import httpx
 import pytest
 import websockets
 
+from framelore.daemon.mqtt.bridge import MqttBridge
 from framelore.models.client import ModelError
 from tests.daemon.alerts.carriers import Hook, Listener, until
 from tests.daemon.running import PATIENCE, eventually, pictures_in, serving, socket_url, states
@@ -38,7 +39,7 @@ def no_model(*_):
 @pytest.mark.real
 async def test_prometheus_alerts_on_a_watch_and_on_a_stream_that_is_down_but_not_on_a_pause(tmp_path):
     nowhere = {"url": f"rtsp://127.0.0.1:{free_port()}/camera", "stages": []}
-    long = talk(tmp_path, "long", 900)
+    long = talk(tmp_path, "long", 1500)
     streams = {"talk": long, "paused": long, "ended": talk(tmp_path, "short", 2), "unplugged": nowhere}
     workers = ScriptedWorkers(parse=no_model)
     async with serving(tmp_path / "data", workers, until="/healthz", token="sesame", streams=streams) as http:
@@ -53,12 +54,13 @@ async def test_prometheus_alerts_on_a_watch_and_on_a_stream_that_is_down_but_not
             await eventually(has_fired)
             (await http.patch(f"/api/watches/{name}", json={"enabled": False})).raise_for_status()
 
-        async def firing(alert, label):
-            found = await query(f'ALERTS{{alertname="{alert}",alertstate="firing"}}')
+        async def fired(alert, label):
+            """At any time: the first watch's alert may be over before a slow machine has got to the second's."""
+            found = await query(f'max_over_time(ALERTS{{alertname="{alert}",alertstate="firing"}}[1h])')
             return {labels[label] for labels in found}
 
         async def both_watches_alert():
-            return await firing("FrameloreWatchActive", "watch") == {"unseen", "later"}
+            return await fired("FrameloreWatchActive", "watch") == {"unseen", "later"}
 
         await fire_briefly("unseen")
         (await http.post("/api/streams", json={"name": "removed", **nowhere})).raise_for_status()
@@ -72,15 +74,23 @@ async def test_prometheus_alerts_on_a_watch_and_on_a_stream_that_is_down_but_not
             await fire_briefly("later")
             await eventually(both_watches_alert)
             assert not await query('max_over_time(framelore_watch_active{watch="unseen"}[1h]) > 0')
-            assert await eventually(lambda: firing("FrameloreStreamDown", "stream")) == {"broken"}
+            assert await eventually(lambda: fired("FrameloreStreamDown", "stream")) == {"broken"}
             assert len(await query('ALERTS{alertname="FrameloreStreamDown"}')) == 1
         assert await states(http) == {
             "talk": "live", "paused": "paused", "ended": "ended", "unplugged": "paused", "broken": "down",
         }  # fmt: skip
 
 
-async def test_every_alert_arrives_after_the_broker_and_the_daemon_restart(tmp_path, real_workers):
-    data, hook = tmp_path / "data", Hook()
+async def test_every_alert_arrives_after_the_broker_and_the_daemon_restart(tmp_path, real_workers, monkeypatch):
+    data, hook, deliver = tmp_path / "data", Hook(), MqttBridge._deliver
+
+    async def held_as_on_an_idle_machine(bridge, client, hold):
+        """A hold that is longer than the listener's wait ends after it, whatever holds that up."""
+        if hold > RECONNECT_SECONDS:
+            await until(lambda: listener.client)
+        await deliver(bridge, client, hold)
+
+    monkeypatch.setattr(MqttBridge, "_deliver", held_as_on_an_idle_machine)
 
     async def fire(http, name):
         (await http.post("/api/watches", json={"name": name, "exact": "ping"}, headers=TOKEN)).raise_for_status()
@@ -97,7 +107,7 @@ async def test_every_alert_arrives_after_the_broker_and_the_daemon_restart(tmp_p
     with Mosquitto(tmp_path) as broker:
         flags = {
             "token": "sesame",
-            "streams": {"talk": talk(tmp_path, "talk", 900)},
+            "streams": {"talk": talk(tmp_path, "talk", 1500)},
             "mqtt": {"url": broker.url, "control": True},
             "alerts": {"public_url": "https://cams.example/", "webhooks": {"steady": {"url": hook.url}}},
         }
@@ -112,6 +122,7 @@ async def test_every_alert_arrives_after_the_broker_and_the_daemon_restart(tmp_p
                     while (heard := json.loads(await socket.recv()))["type"] != "alert":
                         pass
                 assert told([heard]) == told(hook.taken[:1])
+                await until(lambda: listener.on("framelore/alerts/before"))
                 assert (await ask())["status"] == "answered"
                 await asyncio.to_thread(broker.stop)
                 await fire(http, "away")

@@ -41,7 +41,7 @@ async def test_cameras_are_recorded_before_the_memory_opens_unless_paused_or_the
             assert list(start.sources) == [folder.name for folder in (tmp_path / "clips").iterdir()] == ["door"]
 
 
-async def test_outages_leave_no_thread_file_or_task_behind(tmp_path, monkeypatch):
+async def test_outages_leave_no_thread_file_or_task_behind(tmp_path, monkeypatch, every_loss_is_told):
     for name in ("FIRST_RETRY", "LAST_RETRY", "SETTLING_SECONDS"):
         monkeypatch.setattr(receiver, name, 0.01)
     monkeypatch.setattr(ffmpeg, "PROBE_MICROSECONDS", 100_000)
@@ -70,5 +70,8 @@ async def test_outages_leave_no_thread_file_or_task_behind(tmp_path, monkeypatch
             async def is_level():
                 return all(now <= before + 4 for now, before in zip(footprint(), level, strict=True))
 
+            async def has_the_gaps():
+                return len((await http.get("/api/timeline", params={"kind": "gap"})).json()["items"]) >= WARM_UP
+
             await eventually(is_level)
-            assert len((await http.get("/api/timeline", params={"kind": "gap"})).json()["items"]) >= WARM_UP
+            await eventually(has_the_gaps)

@@ -3,7 +3,7 @@
 import asyncio
 import json
 import shutil
-from contextlib import aclosing, asynccontextmanager
+from contextlib import aclosing, asynccontextmanager, suppress
 from datetime import UTC, datetime
 
 import aiomqtt
@@ -32,7 +32,11 @@ SECRETS = ("xylophone", "quagmire", "marzipan")
 
 
 def files_with(data, word):
-    return [path for path in data.rglob("*") if path.is_file() and word.lower().encode() in path.read_bytes().lower()]
+    wanted = word.lower().encode()
+    while True:
+        # A running stream renames each segment as it closes it.
+        with suppress(FileNotFoundError):
+            return [path for path in data.rglob("*") if path.is_file() and wanted in path.read_bytes().lower()]
 
 
 @pytest.fixture(scope="module")
@@ -178,6 +182,7 @@ async def test_a_resumed_replay_leaves_the_stretch_blank_and_a_forgotten_stream_
 
 
 @pytest.mark.real
+@pytest.mark.usefixtures("nothing_shed")
 async def test_a_running_daemon_forgets_clips_alerts_uploads_and_the_brokers_picture(film, tmp_path):
     data, away = tmp_path / "data", {"webhooks": {"away": {"url": f"http://127.0.0.1:{free_port()}/"}}}
     live = tmp_path / "live.mp4"

@@ -13,10 +13,10 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from framelore.config.settings import load_settings
 from framelore.memory.store.store import Store
-from tests.daemon.page.rig import daemon, yard
+from tests.daemon.page.rig import daemon, endless_yard
 from tests.daemon.running import eventually, pictures_in
 from tests.memory.stored import said, watched
-from tests.needs import ROOT, program
+from tests.needs import PATIENCE, ROOT, program
 
 MB = 1 << 20
 DISK, FLOOR = 100 * MB, 40 * MB
@@ -26,8 +26,8 @@ def test_a_full_disk_sheds_video_first_says_so_and_recovers(tmp_path):
     (disk := tmp_path / "disk").mkdir()
     alone = [program("unshare"), "--mount", *([] if os.geteuid() == 0 else ["--map-root-user"])]
     mounted = ["sh", "-c", f'mount -t tmpfs -o size={DISK} small "$0" && exec "$@"', disk]
-    story = [sys.executable, "-m", __name__, disk, yard(tmp_path / "yard.mkv", 120)]
-    done = subprocess.run([*alone, *mounted, *story], cwd=ROOT, capture_output=True, text=True, timeout=400)
+    story = [sys.executable, "-m", __name__, disk, endless_yard(tmp_path / "yard.mkv")]
+    done = subprocess.run([*alone, *mounted, *story], cwd=ROOT, capture_output=True, text=True, timeout=2 * PATIENCE)
     told = done.stdout + done.stderr
     assert done.returncode == 0, told
     assert told.index("recording has stopped") < told.index("recording goes on")

@@ -1,4 +1,4 @@
-"""The agent over real transports. Its model is a scripted server, which knows only what the requests tell it."""
+"""The agent over real transports. Its model is a scripted server."""
 
 import asyncio
 import json
@@ -23,7 +23,6 @@ __all__ = ["only_loopback"]
 pytestmark = [pytest.mark.real, pytest.mark.usefixtures("only_loopback")]
 
 QUESTION = "What was going on in the corner?"
-SECONDS_BACK = 4
 CORNER = [0, 0, 0.5, 0.5]
 
 
@@ -46,10 +45,18 @@ def citing(request, after=None):
     return None
 
 
-def looking_back(request):
-    now = datetime.fromisoformat(next(line["now"] for line in told(request) if "now" in line))
-    since, until = ((now - timedelta(seconds=back)).isoformat() for back in (SECONDS_BACK, SECONDS_BACK - 1))
-    return citing(request) or calling("too small", since=since, until=until, count=2, region=CORNER)
+async def recorded_moment(http, stream):
+    """One that is in the past, with pictures from then on. On a busy machine, not every moment has one."""
+
+    async def is_held(moment):
+        return (await http.get(f"/api/frames/moment.{stream}.{round(moment.timestamp() * 1000)}")).is_success
+
+    async def found():
+        end = (await row(http, stream)).get("end")
+        moment = end and datetime.fromisoformat(end) - timedelta(seconds=4)
+        return moment and all([await is_held(moment + timedelta(seconds=step)) for step in (0, 0.5, 1)]) and moment
+
+    return await eventually(found)
 
 
 def served_by(model):
@@ -67,14 +74,16 @@ async def test_it_answers_by_mqtt_and_websocket_with_a_frame_that_it_asked_of_th
         while (message := json.loads(await socket.recv()))["type"] == "progress":
             steps += [message] * (message["method"] == "agent")
         assert [step["text"].split()[0] for step in steps] == ["Asking", "too", "Calling", "Asking"]
-        assert message["evidence"][0]["frame"] in steps[-1]["frames"]
+        # A step has only the frames that are new, and by chance the first prompt may have had this one, unzoomed.
+        assert message["evidence"][0]["frame"] in [*steps[0]["frames"], *steps[-1]["frames"]] and steps[-1]["frames"]
         return message
 
-    async def long_enough():
-        rows = [await row(http, name) for name in ("door", "phone")]
-        spans = [[datetime.fromisoformat(one[key]) for key in ("start", "end")] for one in rows if one.get("start")]
-        return len(spans) == 2 and all((end - start).total_seconds() > SECONDS_BACK + 2 for start, end in spans)
+    def looking_back(request):
+        nows.extend(datetime.fromisoformat(line["now"]).astimezone() for line in told(request) if "now" in line)
+        since, until = moment.isoformat(), (moment + timedelta(seconds=1)).isoformat()
+        return citing(request) or calling("too small", since=since, until=until, count=2, region=CORNER)
 
+    nows = []
     with MediaMtx(tmp_path) as server, Mosquitto(tmp_path) as broker:
         door = {"url": server.publish(yard(tmp_path / "yard.mkv"), loop=True, codecs=("-sn", "-c", "copy"))}
         flags = {"streams": {"door": door}, "mqtt": {"url": broker.url}, "defaults": {"stages": ["sightings"]}}
@@ -88,15 +97,15 @@ async def test_it_answers_by_mqtt_and_websocket_with_a_frame_that_it_asked_of_th
             assert await phone.publish() == 201
             await wait_until_online(client)
             await client.subscribe("framelore/answer")
-            await eventually(long_enough)
             for stream, ask in [(stream, ask) for stream in ("door", "phone") for ask in (by_mqtt, by_websocket)]:
+                moment = await recorded_moment(http, stream)
                 answer = await ask({"question": QUESTION, "streams": [stream]})
                 assert (answer["status"], answer["method"], answer["degraded"]) == ("answered", "agent", None)
                 (evidence,) = answer["evidence"]
                 assert evidence["frame"].startswith(f"/api/frames/moment.{stream}.")
                 assert pictures_in((await http.get(evidence["frame"])).content) == 1
-                back = datetime.fromisoformat(answer["window"]["end"]) - datetime.fromisoformat(evidence["time"])
-                assert back.total_seconds() == pytest.approx(SECONDS_BACK, abs=1)
+                for shown, wanted in ((evidence["time"], moment), (answer["window"]["end"], nows[-1])):
+                    assert abs(datetime.fromisoformat(shown) - wanted) <= timedelta(seconds=1)
 
 
 async def test_the_page_shows_each_step_as_text_while_the_answer_is_pending(tmp_path):

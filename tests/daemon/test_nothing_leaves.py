@@ -32,7 +32,7 @@ def test_serving_replaying_and_asking_neither_resolve_a_name_nor_reach_an_addres
     environment = {name: os.environ[name] for name in os.environ.keys() - set(hushing)}
     alone = [program("unshare"), "--net", *([] if os.geteuid() == 0 else ["--map-root-user"])]
     command = [*alone, sys.executable, "-m", __name__, tmp_path, program("ip")]
-    done = subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True, timeout=550)
+    done = subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True, timeout=2 * PATIENCE)
     assert done.returncode == 0, done.stdout + done.stderr
 
 
@@ -74,7 +74,7 @@ def story(folder, ip):
         replayed = framelore("replay", film, *data, "--ask", "Is there a person?")
         assert replayed.returncode == 0, replayed.stderr
         for kind in ("speech", "sighting", "caption", "episode"):
-            assert httpx.get("http://127.0.0.1:8420/api/timeline", params={"kind": kind}).json()["items"], kind
+            assert httpx.get(f"http://127.0.0.1:8420/api/timeline?kind={kind}", timeout=PATIENCE).json()["items"], kind
         assert httpx.get("http://127.0.0.1:8420/api/search?q=rocket", timeout=PATIENCE).json()["items"]
         daemon.terminate()
         daemon.wait(PATIENCE)

@@ -21,7 +21,7 @@ from framelore.models.client import Priority
 from framelore.models.skills import SAMPLE_RATE, Reply
 from framelore.query.types.messages import Question
 from tests.daemon.page.rig import GRAMMAR, parse
-from tests.daemon.running import eventually
+from tests.daemon.running import PATIENCE, eventually
 from tests.ingest.stage import LABELS, Actor, Stage, axis
 
 EPOCH = 1_800_000_000.0
@@ -75,14 +75,18 @@ class Road:
 
     async def catch_up(self):
         self.held.clear()
-        async with asyncio.timeout(60):
+        async with asyncio.timeout(PATIENCE):
             while any(self.runner.lags().get(stage) for stage in ("sight", "hearing")) or any(
                 one.stage == "key_frames" for one in self.runner.waiting(True)
             ):
                 await asyncio.sleep(0.001)
 
     async def ask(self, text, **fields):
-        return await self.service.questions.ask(Question(question=text, **fields))
+        """The short waits for the last seconds run out only where a model is held, or a test has set them to 0."""
+        with pytest.MonkeyPatch.context() as patch:
+            for name in () if self.held else ("SIGHT_SECONDS", "WORDS_SECONDS"):
+                patch.setattr(freshness, name, getattr(freshness, name) and PATIENCE)
+            return await self.service.questions.ask(Question(question=text, **fields))
 
 
 @asynccontextmanager
@@ -91,7 +95,8 @@ async def road(data, *stages):
         pass
 
     rig, stopping = Road(), asyncio.Event()
-    settings = load_settings(data=data / "data", defaults={"stages": stages}, models={"cache": data}, timezone="UTC")
+    flags = {"models": {"cache": data}, "timezone": "UTC", "answers": {"deadline_seconds": PATIENCE}}
+    settings = load_settings(data=data / "data", defaults={"stages": stages}, **flags)
     async with open_service(settings, rig, lambda: rig.now) as rig.service:
         service = rig.service
         load = LoadShedder(service.metrics, service.clock)
@@ -196,7 +201,7 @@ async def test_a_car_that_was_found_once_and_waits_for_its_second_look_is_no_no(
 
 
 async def test_a_brief_lag_is_waited_out(tmp_path, monkeypatch):
-    monkeypatch.setattr(freshness, "FRAMES_SECONDS", 60)
+    monkeypatch.setattr(freshness, "FRAMES_SECONDS", PATIENCE)
     async with road(tmp_path, "sightings") as rig:
         await rig.play(5)
         await rig.ask(CAR)

@@ -23,7 +23,7 @@ from framelore.models.workers.timeouts import Timeouts
 from framelore.query.types.messages import Question
 from tests.daemon.running import eventually, serving
 from tests.memory.stored import said, watched
-from tests.needs import ROOT, free_port
+from tests.needs import PATIENCE, ROOT, free_port
 
 SAMPLE = ROOT / "examples" / "sample.mp4"
 PLANNING = {"parser", "sentences", "detector"}
@@ -58,7 +58,7 @@ class Process(ExitStack):
     def load(self, name, *_):
         self.machine.loads.append(name)
         if gate := self.machine.slow.get(name):
-            gate.wait(60)
+            gate.wait(PATIENCE)
         if name in self.machine.broken:
             raise ModelUnavailable(f"models.{name}: can't load it.")
         self.machine.unfetched.discard(name)
@@ -96,7 +96,7 @@ def camera(*stages):
 
 
 async def is_true(check):
-    async with asyncio.timeout(60):
+    async with asyncio.timeout(PATIENCE):
         while not check():
             await asyncio.sleep(0.002)
 
@@ -165,7 +165,7 @@ async def test_a_model_that_cannot_be_loaded_is_named_and_costs_no_other(tmp_pat
 
 
 async def test_question_models_wait_while_a_stream_lags_but_not_for_good(tmp_path, machine, monkeypatch):
-    monkeypatch.setattr(warmup, "GIVE_WAY_SECONDS", 60)
+    monkeypatch.setattr(warmup, "GIVE_WAY_SECONDS", PATIENCE)
     async with starting(tmp_path, machine, defaults={"stages": ["sightings", "speech"]}) as (service, warm_up):
         ticks = iter(range(0, 10**9, 100))
         backlog = Backlog("sight", lambda: None, clock=lambda: next(ticks))
@@ -211,10 +211,12 @@ async def test_a_question_that_a_model_is_too_late_for_says_so(tmp_path, machine
     async with starting(tmp_path, machine) as (service, _):
         await service.resources.store.put([watched(0, 10)])
         question = Question(question="how many people came")
-        answer = await service.answerer.answer(question, deadline=2)
+        patient = asyncio.create_task(service.answerer.answer(question, deadline=PATIENCE))
+        await is_true(lambda: "detector" in machine.loads)
+        answer = await service.answerer.answer(question, deadline=1)
         assert answer.status == "unknown" and "still being downloaded or loaded (detector)" in answer.answer
         gate.set()
-        assert (await service.answerer.answer(question, deadline=60)).value == 0
+        assert (await patient).value == 0
 
 
 async def test_a_first_replay_fetches_side_by_side_what_its_stages_need(tmp_path, machine):

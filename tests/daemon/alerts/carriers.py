@@ -13,7 +13,7 @@ from framelore.daemon.core.events import Alert
 from framelore.daemon.delivery import deliveries
 from framelore.daemon.service import open_service
 from framelore.query.types.messages import Evidence
-from tests.daemon.running import PATIENCE
+from tests.daemon.running import PATIENCE, eventually
 from tests.needs import free_port
 from tests.scripted import ScriptedWorkers
 
@@ -31,6 +31,13 @@ async def until(check):
         while not (result := check()):
             await asyncio.sleep(0.02)
     return result
+
+
+async def drained(service, target):
+    async def check():
+        return (await service.outbox.waiting())[target] == 0
+
+    await eventually(check)
 
 
 @asynccontextmanager
@@ -116,7 +123,7 @@ class Listener:
     async def _listen(self):
         while True:
             with suppress(aiomqtt.MqttError):
-                async with aiomqtt.Client("127.0.0.1", self._port, **self._options) as client:
+                async with aiomqtt.Client("127.0.0.1", self._port, timeout=PATIENCE, **self._options) as client:
                     await client.subscribe("#", qos=1)
                     self.client = client
                     async for message in client.messages:

@@ -16,8 +16,8 @@ from framelore.daemon.forget_preview import ForgetRequest
 from framelore.ingest.types.images import from_jpeg
 from framelore.query.types.context import Citation
 from framelore.query.watches.transitions import Occurrence
-from tests.daemon.alerts.carriers import Hook, Listener, delivering, until
-from tests.daemon.page.rig import daemon, red_block, yard
+from tests.daemon.alerts.carriers import Hook, Listener, delivering, drained, until
+from tests.daemon.page.rig import daemon, endless_yard, red_block
 from tests.models.served.chat_server import ChatServer, Response, saying
 from tests.query.street import LEFT, MIDDLE, START, seen
 from tests.query.watches.test_standing import camera
@@ -80,6 +80,7 @@ async def test_updates_are_numbered_over_a_restart_and_the_model_holds_up_none(t
             await until(lambda: before.taken[1:])
             await service.resources.store.put([replace(STAYING, end=START + 25)])
             await asyncio.sleep(0.3)
+            await drained(service, "webhook.a")
         replied.set()
         async with publishing(tmp_path, served={"url": server.url}) as (service, publisher, after):
             await service.resources.store.put([STAYING])
@@ -139,8 +140,9 @@ async def test_forgetting_any_of_the_visit_takes_the_alert_and_its_late_update(t
 
 
 @pytest.mark.real
+@pytest.mark.usefixtures("nothing_shed")
 async def test_a_broker_gets_a_described_alert_with_its_boxed_picture_while_away_and_none_at_home(tmp_path):
-    stream = {"url": str(yard(tmp_path / "yard.mkv", 120)), "stages": ["sightings"]}
+    stream = {"url": str(endless_yard(tmp_path / "yard.mkv")), "stages": ["sightings"]}
 
     def passed():
         events = listener.json_on("framelore/streams/yard/events")

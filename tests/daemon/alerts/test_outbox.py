@@ -17,8 +17,8 @@ from framelore.daemon.core.events import Events
 from framelore.daemon.core.metrics import Metrics
 from framelore.daemon.http.auth import Access
 from framelore.daemon.http.scrape import render_metrics
-from tests.daemon.alerts.carriers import CLIP, FRAME, Hook, alert, delivering, until
-from tests.daemon.running import eventually
+from tests.daemon.alerts.carriers import CLIP, FRAME, Hook, alert, delivering, drained, until
+from tests.needs import PATIENCE
 from tests.servers.certificates import certificate
 
 
@@ -30,13 +30,6 @@ def quick_retries(monkeypatch):
 
 def hooks(**named):
     return {"webhooks": {name: {"url": hook.url} for name, hook in named.items()}}
-
-
-async def drained(service, target):
-    async def check():
-        return (await service.outbox.waiting())[target] == 0
-
-    await eventually(check)
 
 
 async def test_alerts_wait_across_a_restart_in_order_and_a_dead_target_holds_up_no_other(tmp_path):
@@ -60,8 +53,13 @@ async def test_alerts_wait_across_a_restart_in_order_and_a_dead_target_holds_up_
 async def test_a_failing_webhook_is_tried_again_a_rejected_alert_is_counted_and_no_secret_is_logged(
     tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(webhook, "TIMEOUT_SECONDS", 2)
-    hook = Hook(500, 401, 302, 429, None, 200, 422)
+    hook, post = Hook(500, 401, 302, 429, None, 200, 422), webhook.Webhook._post
+
+    async def impatient_only_with_silence(*arguments):
+        monkeypatch.setattr(webhook, "TIMEOUT_SECONDS", 0.5 if hook.statuses[:1] == [None] else PATIENCE)
+        await post(*arguments)
+
+    monkeypatch.setattr(webhook.Webhook, "_post", impatient_only_with_silence)
     settings = {"url": hook.url, "headers": {"Authorization": "Bearer s3cret"}, "watches": ["visitor"]}
     with capture_logs() as logs:
         async with delivering(tmp_path, alerts={"webhooks": {"phone": settings}}) as service:

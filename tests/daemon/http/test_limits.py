@@ -4,12 +4,14 @@ import asyncio
 import json
 import re
 from contextlib import AsyncExitStack
+from functools import partial
 
 import aiomqtt
 import pytest
 import websockets
 
 from framelore.daemon.core.parsing import MAX_MESSAGE_BYTES
+from framelore.daemon.core.rate_limit import RateLimit
 from framelore.daemon.http.limits import MAX_BODY_BYTES
 from tests.daemon.mcp.test_mcp import over_http, refusal
 from tests.daemon.page.rig import daemon
@@ -18,6 +20,11 @@ from tests.daemon.test_transports import next_on, wait_until_online
 from tests.servers.mosquitto import Mosquitto
 
 QUESTION = {"id": "q", "question": "Is there a dog?"}
+
+
+@pytest.fixture(autouse=True)
+def endless_minute(monkeypatch):
+    monkeypatch.setattr("framelore.daemon.core.questions.RateLimit", partial(RateLimit, clock=lambda: 0))
 
 
 async def pieces(size):

@@ -8,6 +8,7 @@ from framelore.daemon.core.events import Event
 from framelore.daemon.mqtt.bridge import MqttBridge
 from framelore.daemon.service import open_service
 from tests.daemon.alerts.carriers import NOON, Listener
+from tests.needs import PATIENCE
 from tests.scripted import ScriptedWorkers
 from tests.servers.mosquitto import Mosquitto
 
@@ -29,6 +30,6 @@ async def test_the_bridge_ends_and_says_so_at_whatever_point_of_a_publication_it
                 for _ in range(turns):
                     await asyncio.sleep(0)
                 bridge.cancel()
-                await asyncio.wait([bridge], timeout=30)
+                await asyncio.wait([bridge], timeout=PATIENCE)
                 assert bridge.cancelled(), turns
                 await listener.sees("framelore/status", b"offline")

@@ -14,15 +14,19 @@ from tests.daemon.running import eventually, serving
 from tests.daemon.streams.webrtc.rig import CHROMIUM_FLAGS
 from tests.ingest.films import H264, ffmpeg
 from tests.ingest.stage import LABELS, Stage, axis
-from tests.needs import program
+from tests.needs import PATIENCE, program
 
 MARKUP = "<img src=x onerror=alert(1)>"
 SPOKEN = f"The parcel is at the gate {MARKUP}"
 # No film here has sound, so its speech is its subtitles.
 STAGES = ["speech", "sightings", "key_frames", "captions", "episodes"]
-PATIENCE_MS = 1000 * float(os.environ.get("TEST_PATIENCE", 120))
+PATIENCE_MS = 1000 * float(os.environ.get("TEST_PATIENCE", PATIENCE))
 BROWSER = [pytest.mark.real, pytest.mark.usefixtures("only_loopback"), pytest.mark.asyncio(loop_scope="session")]
 """The marks of a test that takes the `chromium` fixture. All run on one event loop, so that one browser serves them."""
+NOTE_TOASTS = """window.shownToasts = new Set();
+new MutationObserver(() => {
+  for (const one of document.querySelectorAll(".toast")) if (one.checkVisibility()) shownToasts.add(one.innerText);
+}).observe(document, {childList: true, subtree: true});"""
 # Each word's tag and its relation to the verb, or to the noun that follows. Any other word is a noun.
 GRAMMAR = {
     **dict.fromkeys(["a", "the"], ("DET", "DT", "det")),
@@ -89,6 +93,12 @@ def yard(path, seconds=20):
     return path
 
 
+def endless_yard(path):
+    """A live file that outlasts a slow test. It has no subtitles."""
+    ffmpeg("-stream_loop", 2 * PATIENCE // 10, "-i", yard(path.with_name("once.mkv"), 10), "-sn", "-c", "copy", path)
+    return path
+
+
 def daemon(data, **flags):
     return serving(data, workers(), **{"defaults": {"stages": STAGES}, **flags})
 
@@ -129,6 +139,7 @@ async def tab(chromium, address, refusals=(), **options):
     context = await chromium.new_context(**options) if isinstance(chromium, Browser) else chromium
     page = await context.new_page()
     page.set_default_timeout(PATIENCE_MS)
+    await page.add_init_script(NOTE_TOASTS)
     faults = []
     root = address.partition("#")[0]
     own = (root, root.replace("http", "ws", 1), "data:", "blob:")
@@ -162,6 +173,11 @@ async def press(within, name):
 async def enter(field, text):
     await field.fill(text)
     await field.press("Enter")
+
+
+async def toasted(page, text):
+    """A toast goes by itself, and on a busy machine it may come and go between two looks."""
+    await eventually(lambda: page.evaluate("text => [...shownToasts].some(one => one.includes(text))", text))
 
 
 async def small_camera(page):

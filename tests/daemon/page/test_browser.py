@@ -203,7 +203,7 @@ async def a_camera_by_its_url(chromium, folder, film):
             await reaches(http, "door", "paused")
             await eventually(lambda: stored(http, "kind=gap"))
             await go(page, "Timeline")
-            await expect(page.locator(".gap .notice").first).to_contain_text("Nothing was seen for")
+            await expect(page.locator(".gap .notice", has_text="Nothing was seen for").first).to_be_visible()
 
 
 async def this_browsers_camera(chromium, folder, film):

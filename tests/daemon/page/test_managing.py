@@ -7,7 +7,7 @@ from playwright.async_api import expect
 from framelore.config.settings import load_settings
 from framelore.ingest.types.images import from_jpeg
 from framelore.memory.store.store import Store
-from tests.daemon.page.rig import BROWSER, SPOKEN, daemon, enter, go, press, reaches, stored, tab, uploads
+from tests.daemon.page.rig import BROWSER, SPOKEN, daemon, enter, go, press, reaches, stored, tab, toasted, uploads
 from tests.daemon.running import eventually
 from tests.daemon.streams.test_registry import NOWHERE, PASSWORD
 from tests.daemon.streams.webrtc.rig import row
@@ -48,7 +48,7 @@ async def test_a_time_an_entity_and_a_stream_are_forgotten_as_previewed(chromium
         await expect(box.locator(".forgotten")).to_contain_text("Your own file is not changed")
         assert await arrivals(http) == [2, 12]
         await confirm.click()
-        await expect(page.get_by_text("Forgotten.", exact=True)).to_be_visible()
+        await toasted(page, "Forgotten.")
         await expect(page.get_by_role("log", name="Transcript")).not_to_contain_text(SPOKEN)
         assert await arrivals(http) == [12]
 
@@ -167,7 +167,7 @@ async def test_a_zone_that_is_drawn_elsewhere_loses_its_states_as_the_editor_say
         await press(page, "Start again")
         await drag(page, (0.6, 0.1), (0.9, 0.4))
         await press(page, "Save zone")
-        await expect(page.get_by_text("Saved the zone.")).to_be_visible()
+        await toasted(page, "Saved the zone.")
         await expect(page.locator(".examples li")).to_have_count(0)
         assert await stored(http, "kind=state") == []
 
@@ -186,7 +186,7 @@ async def test_a_merge_offers_only_the_same_kind_and_says_why_it_is_refused(chro
         await http.post("/api/entities/person_b/merge", json={"into": "person_a"})
         await offered.click()
         await press(page, "Merge")
-        await expect(page.locator(".toast", has_text="already one entity")).to_be_visible()
+        await toasted(page, "already one entity")
 
 
 async def test_a_second_tab_deletes_the_mask_that_it_meant_or_none(chromium, tmp_path):
@@ -197,13 +197,13 @@ async def test_a_second_tab_deletes_the_mask_that_it_meant_or_none(chromium, tmp
         await press(page, "Delete Mask 2")
         await http.patch("/api/streams/yard", json={"masks": masks[1:]})
         await press(page, "Delete")
-        await expect(page.get_by_text("Deleted the mask.")).to_be_visible()
+        await toasted(page, "Deleted the mask.")
         assert (await row(http, "yard"))["masks"] == masks[2:]
 
         await press(page, "Delete Mask 1")
         await http.patch("/api/streams/yard", json={"masks": masks[:1]})
         await press(page, "Delete")
-        await expect(page.get_by_text("changed or deleted elsewhere")).to_be_visible()
+        await toasted(page, "changed or deleted elsewhere")
         stale = await http.patch("/api/streams/yard", json={"masks": [], "before": {"masks": masks[2:]}})
         assert stale.status_code == 409 and (await row(http, "yard"))["masks"] == masks[:1]
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from playwright.async_api import expect
 
 from tests.daemon.archives.test_archives import unpacked
-from tests.daemon.page.rig import BROWSER, SPOKEN, daemon, enter, go, press, tab
+from tests.daemon.page.rig import BROWSER, SPOKEN, daemon, enter, go, press, tab, toasted
 from tests.daemon.replay.test_cards import memory, replay
 from tests.daemon.yard import ADMIN, READER, TOKENS, bearer, yard_data
 from tests.ingest.films import H264, film
@@ -36,7 +36,7 @@ async def test_the_admin_sets_the_mode_and_a_reader_sees_it(chromium, tmp_path):
             await press(page, "Mode: a long trip to the other side of ísland")
             assert await page.evaluate("document.documentElement.scrollWidth") <= phone["width"]
             await page.get_by_role("button", name=re.compile("^Remove")).click()
-            await expect(page.get_by_text("Set another one first")).to_be_visible()
+            await toasted(page, "Set another one first")
             await press(page, "Away")
             await expect(page.get_by_role("button", name="Mode: away")).to_be_visible()
         async with tab(chromium, address, extra_http_headers=bearer(READER)) as page:

@@ -116,7 +116,7 @@ async def test_the_live_picture_moves_on_and_no_packet_is_decoded_twice_for_it(t
     assert views[-1][0] - views[0][0] == pytest.approx((views[-1][1] - views[0][1]) / FPS, abs=0.3)
 
 
-async def test_the_alerts_that_fired_are_listed_with_their_ends_after_a_restart(tmp_path):
+async def test_the_alerts_that_fired_are_listed_with_their_ends_after_a_restart(tmp_path, nothing_shed):
     door = {"url": str(yard(tmp_path / "yard.mkv", 8))}
     watches = {"dog": {"when": "there is a dog"}, "parcel": {"exact": "parcel"}}
 

@@ -4,7 +4,7 @@ import json
 
 from playwright.async_api import expect
 
-from tests.daemon.page.rig import BROWSER, MARKUP, daemon, go, plays, press, tab, yard
+from tests.daemon.page.rig import BROWSER, MARKUP, daemon, endless_yard, go, plays, press, tab
 from tests.daemon.yard import yard_data
 from tests.models.served.chat_server import ChatServer, saying
 
@@ -36,8 +36,8 @@ async def test_three_watches_start_with_a_tap_and_none_is_saved_on_a_recording(c
         assert len((await http.get("/api/watches")).json()["items"]) == 3
 
 
-async def test_an_alert_shows_its_boxed_picture_and_follows_its_updates(chromium, tmp_path):
-    streams = {"yard": {"url": str(yard(tmp_path / "yard.mkv", 120)), "stages": ["sightings"]}}
+async def test_an_alert_shows_its_boxed_picture_and_follows_its_updates(chromium, tmp_path, nothing_shed):
+    streams = {"yard": {"url": str(endless_yard(tmp_path / "yard.mkv")), "stages": ["sightings"]}}
     async with (
         ChatServer(saying(json.dumps({"seen": f"a ball {MARKUP}", "false_alarm": True}))) as server,
         daemon(tmp_path / "data", streams=streams, served={"url": server.url, "roles": ["answer"]}) as http,

@@ -1,6 +1,7 @@
 """A time on the page is the time of what stands beside it."""
 
 import asyncio
+import time
 from datetime import datetime
 from types import SimpleNamespace
 
@@ -60,8 +61,8 @@ async def test_a_cancelled_replay_says_how_far_it_was_watched(chromium, tmp_path
 
 
 async def test_a_removed_cameras_last_picture_is_its_last(chromium, tmp_path):
-    def seconds(time):
-        return datetime.fromisoformat(time).timestamp()
+    def seconds(text):
+        return datetime.fromisoformat(text).timestamp()
 
     async def has_run():
         found = await row(http, "camera")
@@ -78,10 +79,12 @@ async def test_a_removed_cameras_last_picture_is_its_last(chromium, tmp_path):
         await press(page, "Remove")
         await press(page.get_by_role("dialog"), "Remove")
         await expect(page.locator(".card-head .badge")).to_have_text("Ended")
+        removed = time.time()
         # The newest frame stands for a moment in any case.
         await asyncio.sleep(2)
         shown = (await http.get("/api/streams/camera/view")).json()["time"]
-        assert abs(seconds((await row(http, "camera"))["end"]) - seconds(shown)) < 1.5
+        # The recording may have gone further than the analysis, which gives the stream its end.
+        assert seconds((await row(http, "camera"))["end"]) - 1.5 < seconds(shown) < removed + 1
 
 
 async def test_an_entry_has_its_arrivals_time_and_gets_a_date_once_that_was_yesterday(chromium, tmp_path):
@@ -96,9 +99,9 @@ async def test_an_entry_has_its_arrivals_time_and_gets_a_date_once_that_was_yest
         daemon(tmp_path / "data", clock=lambda: T + 100) as http,
         tab(chromium, f"{http.base_url}/#/timeline", timezone_id="UTC", locale="en-GB") as page,
     ):
-        time = page.locator("li.episode > .time")
+        shown = page.locator("li.episode > .time")
         await page.clock.set_system_time(T + 100)
-        await expect(time).to_have_text("08:00:30")
+        await expect(shown).to_have_text("08:00:30")
         await expect(page.locator("li.episode p")).to_have_text("person_a appears.")
         await page.clock.set_system_time(T + 86_400)
-        await expect(time).to_have_text("15 Jan, 08:00:30")
+        await expect(shown).to_have_text("15 Jan, 08:00:30")

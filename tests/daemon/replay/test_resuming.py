@@ -25,7 +25,7 @@ from framelore.models.client import ModelError, Models, ModelUnavailable
 from tests.daemon.page.rig import workers, yard
 from tests.ingest.films import ffmpeg
 from tests.memory.story import happened
-from tests.needs import ROOT
+from tests.needs import PATIENCE, ROOT
 from tests.scripted import ScriptedWorkers
 
 STAGES = ["sightings", "key_frames", "captions", "episodes"]
@@ -186,7 +186,7 @@ async def test_the_senses_go_on_while_a_caption_is_written_and_the_memory_is_the
         async def run(self, call):
             if call.method == "describe":
                 overlapped.append(not all_seen.is_set())
-                await asyncio.wait_for(all_seen.wait(), 60)
+                await asyncio.wait_for(all_seen.wait(), PATIENCE)
             return await super().run(call)
 
     models = SlowCaptions(lambda number: number == looks and all_seen.set())

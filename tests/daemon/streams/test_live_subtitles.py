@@ -17,9 +17,10 @@ async def test_a_word_watch_fires_from_live_subtitles(tmp_path):
         site.url("news/live.m3u8", LivePlaylist(picture))
         site.url("news/text.m3u8", LivePlaylist(m3u8.Segment(f"{n}.vtt", duration=1) for n in range(50)))
         url = site.url("news/master.m3u8", MASTER.format(default="YES", address="text.m3u8"))
-        settings = {"streams": {"news": {"url": url, "stages": ["speech"]}}}
-        async with serving(tmp_path / "data", workers(), **settings) as http:
+        async with serving(tmp_path / "data", workers(), defaults={"stages": ["speech"]}) as http:
             assert (await http.post("/api/watches", json={"name": "w", "when": 'someone says "Siobhan"'})).is_success
+            # The show begins with the first request, so it can't be over before the watch is there.
+            assert (await http.post("/api/streams", json={"name": "news", "url": url})).is_success
 
             async def alerts():
                 return (await http.get("/api/alerts")).json()["items"]

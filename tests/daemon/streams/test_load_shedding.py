@@ -24,6 +24,7 @@ from framelore.memory.views.coverage import gaps
 from framelore.models.client import Priority
 from framelore.models.skills import Parse
 from tests.ingest.stage import Actor, Stage
+from tests.needs import PATIENCE
 
 EPOCH = 1_800_000_000.0
 IMAGE = np.zeros((2, 2, 3), np.uint8)
@@ -37,7 +38,7 @@ class Clock:
 
 
 async def until(check):
-    async with asyncio.timeout(60):
+    async with asyncio.timeout(PATIENCE):
         while not await check():
             await asyncio.sleep(0.005)
 

@@ -12,7 +12,7 @@ from framelore.config.settings import load_settings
 from framelore.daemon.connect import connect
 from framelore.daemon.service import open_service
 from framelore.models.client import ModelUnavailable
-from tests.daemon.running import eventually, framelore, serving, states
+from tests.daemon.running import PATIENCE, eventually, framelore, serving, states
 from tests.ingest.films import H264, film
 from tests.ingest.stage import Stage
 from tests.needs import free_port
@@ -54,7 +54,11 @@ async def seen_until(http, stream, moment):
 
 
 @pytest.mark.real
-async def test_added_paused_and_removed_streams_stay_so_and_a_pause_is_a_gap_but_no_outage(tmp_path, capfd):
+@pytest.mark.usefixtures("nothing_shed", "no_stalls")
+async def test_added_paused_and_removed_streams_stay_so_and_a_pause_is_a_gap_but_no_outage(
+    tmp_path, capfd, monkeypatch
+):
+    monkeypatch.setattr("framelore.daemon.streams.runner.DRAIN_SECONDS", PATIENCE)
     data, picture = tmp_path / "data", film(tmp_path / "a.mp4", 60, *H264, "-g", "5", sound=False)
 
     def recorded():

@@ -1,9 +1,9 @@
 import asyncio
 import json
 import signal
+from datetime import datetime
 
 import aiomqtt
-import httpx
 import lancedb
 import pytest
 import websockets
@@ -12,6 +12,7 @@ from tests.daemon.running import (
     PATIENCE,
     SAMPLE,
     answers,
+    client,
     eventually,
     framelore,
     pictures_in,
@@ -50,6 +51,49 @@ async def next_event(socket, kind):
     return event
 
 
+def socket_of(http):
+    return websockets.connect(socket_url(http), open_timeout=PATIENCE, ping_interval=None)
+
+
+async def ask_once_it_is_said(http):
+    """None if it does not know, and has missed some of the sound. The sentence comes round again."""
+    async with socket_of(http) as events:
+        await events.send('{"type": "subscribe"}')
+        said = await next_event(events, "speech")
+        # What is said before the camera's first key frame has no picture.
+        while not ("Maryland" in said["text"] and said["evidence"][0]["frame"]):
+            said = await next_event(events, "speech")
+    async with socket_of(http) as socket:
+        about = {"streams": ["news"], "since": said["evidence"][0]["time"]}
+        await socket.send(json.dumps({"question": "In which state is the clean room?", **about}))
+        answer = json.loads(await socket.recv())
+    return None if answer["status"] == "unknown" and answer["gaps"] else answer
+
+
+async def each_is_shown_as_it_is(http):
+    """A camera on the same busy machine may be away for a moment."""
+    rows = {row["name"]: row for row in (await http.get("/api/streams")).json()["items"]}
+    metrics = (await http.get("/metrics")).text
+    return (
+        (rows["door"]["state"], rows["news"]["state"]) == ("live", "live")
+        and "password" in rows["locked"]["error"]
+        and "refused" in rows["unplugged"]["error"]
+        and 'framelore_stream_up{stream="door"} 1.0' in metrics
+        and 'framelore_stream_up{stream="locked"} 0.0' in metrics
+    )
+
+
+def sightings(entities):
+    return [seen | {"label": one["label"]} for one in map(json.loads, entities) for seen in one["sightings"]]
+
+
+def is_kept_in(seen, later):
+    """Backfill joins the parts of a visit that a gap cut, under the id of one of them."""
+    start = datetime.fromisoformat(seen["time"]) - datetime.fromisoformat(later["time"])
+    is_part = later["label"] == seen["label"] and 0 <= start.total_seconds() <= later["duration"]
+    return later["id"] == seen["id"] or is_part
+
+
 async def test_cameras_on_rtsp_are_asked_over_mqtt_and_websocket_while_they_run(tmp_path, visit):
     port, data, log = free_port(), tmp_path / "data", tmp_path / "serve.log"
     (config := tmp_path / "framelore.toml").write_text(
@@ -69,8 +113,8 @@ async def test_cameras_on_rtsp_are_asked_over_mqtt_and_websocket_while_they_run(
         flags = ["--port", port, "--mqtt", broker.url, "--data", data, "-c", config]
         with spawned("serve", *sources, *flags, log=log) as daemon:
             async with (
-                httpx.AsyncClient(base_url=f"http://127.0.0.1:{port}", timeout=PATIENCE) as http,
-                aiomqtt.Client("127.0.0.1", broker.port) as mqtt,
+                client(port) as http,
+                aiomqtt.Client("127.0.0.1", broker.port, timeout=PATIENCE) as mqtt,
             ):
                 # Tracking begins before all models are loaded, and the looping visitor may arrive only once.
                 await mqtt.subscribe("framelore/streams/door/events", 1)
@@ -85,36 +129,18 @@ async def test_cameras_on_rtsp_are_asked_over_mqtt_and_websocket_while_they_run(
                 assert answer["value"] is True
                 await assert_opens(http, answer)
 
-                async with websockets.connect(socket_url(http)) as events:
-                    await events.send('{"type": "subscribe"}')
-                    said = await next_event(events, "speech")
-                    # What is said before the camera's first key frame has no picture.
-                    while not ("Maryland" in said["text"] and said["evidence"][0]["frame"]):
-                        said = await next_event(events, "speech")
-                async with websockets.connect(socket_url(http)) as socket:
-                    about = {"streams": ["news"], "since": said["evidence"][0]["time"]}
-                    await socket.send(json.dumps({"question": "In which state is the clean room?", **about}))
-                    answer = json.loads(await socket.recv())
+                answer = await eventually(lambda: ask_once_it_is_said(http))
                 assert "Maryland" in answer["answer"]
                 await assert_opens(http, answer)
-
-                streams = {stream["name"]: stream for stream in (await http.get("/api/streams")).json()["items"]}
-                assert (streams["door"]["state"], streams["news"]["state"]) == ("live", "live")
-                assert "password" in streams["locked"]["error"] and "refused" in streams["unplugged"]["error"]
-                metrics = (await http.get("/metrics")).text
-                assert 'framelore_stream_up{stream="door"} 1.0' in metrics
-                assert 'framelore_stream_up{stream="locked"} 0.0' in metrics
+                await eventually(lambda: each_is_shown_as_it_is(http))
 
             through_daemon = framelore("entities", "--data", data, "--json").stdout.splitlines()
             daemon.send_signal(signal.SIGTERM)
             assert daemon.wait(PATIENCE) == 0
 
     after_restart = framelore("entities", "--data", data, "--json").stdout.splitlines()
-
-    def sightings(lines):
-        return {seen["id"] for line in lines for seen in json.loads(line)["sightings"]}
-
-    assert sightings(after_restart) >= sightings(through_daemon) != set()
+    before, after = sightings(through_daemon), sightings(after_restart)
+    assert before and not [seen for seen in before if not any(is_kept_in(seen, later) for later in after)]
     assert not any(word in log.read_text() for word in ("hunter2", "letmein", "Traceback"))
 
 
@@ -155,7 +181,7 @@ def test_ctrl_c_ends_an_idle_daemon_cleanly(tmp_path):
     port, log = free_port(), tmp_path / "serve.log"
 
     async def listening():
-        async with httpx.AsyncClient(base_url=f"http://127.0.0.1:{port}") as http:
+        async with client(port) as http:
             await eventually(lambda: answers(http, "/healthz"))
 
     with spawned("serve", "--port", port, "--data", tmp_path / "data", log=log) as daemon:

@@ -13,7 +13,7 @@ from tests.daemon.alerts.carriers import Hook, until
 from tests.daemon.running import eventually, serving
 from tests.ingest.films import H264, ffmpeg
 from tests.ingest.stage import Stage
-from tests.needs import free_port
+from tests.needs import PATIENCE, free_port
 from tests.query.street import LABELS, START, seen, watched
 from tests.query.watches.yard import RIGHT_HALF, taught
 from tests.scripted import scripted_models
@@ -96,7 +96,7 @@ async def test_a_watch_and_taught_states_follow_a_zone_that_the_settings_rename(
         assert "no longer taught" in (await row(call))["error"]
 
 
-async def test_an_open_alert_outlasts_renames_and_ends_when_its_zone_is_removed(tmp_path, real_workers):
+async def test_an_open_alert_outlasts_renames_and_ends_when_its_zone_is_removed(tmp_path, real_workers, nothing_shed):
     def detect(image):
         return [Detection("dog", 0.99, Box(0.15, 0.25, 0.4, 0.75))] if image[64, 52, 0] > 200 else []
 
@@ -113,7 +113,7 @@ async def test_an_open_alert_outlasts_renames_and_ends_when_its_zone_is_removed(
         return (await watch())["active"]
 
     scene = "color=gray:s=192x128:r=5,drawbox=28:32:48:64:red:fill:enable='gte(t,2)'"
-    ffmpeg("-f", "lavfi", "-i", scene, "-t", 400, *H264, path := tmp_path / "a.mp4")
+    ffmpeg("-f", "lavfi", "-i", scene, "-t", 2 * PATIENCE, *H264, path := tmp_path / "a.mp4")
     workers = Stage(looks_like="dog", detect=detect, chance_of_yes=lambda *_: 0.99).models.workers
     workers.otherwise = real_workers
     async with Hook() as hook:

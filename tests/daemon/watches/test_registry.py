@@ -14,7 +14,7 @@ from framelore.config.settings import load_settings
 from framelore.daemon.connect import connect
 from framelore.models.skills import Box, Detection
 from tests.daemon.alerts.carriers import Hook, until
-from tests.daemon.running import PATIENCE, eventually, framelore, pictures_in, serving, socket_url, states
+from tests.daemon.running import PATIENCE, delivered, eventually, framelore, pictures_in, serving, socket_url, states
 from tests.ingest.films import H264, ffmpeg, film
 from tests.ingest.stage import Stage
 from tests.scripted import ScriptedWorkers
@@ -24,13 +24,14 @@ async def listed(http):
     return {row["name"]: row for row in (await http.get("/api/watches")).json()["items"]}
 
 
+@pytest.mark.usefixtures("nothing_shed")
 async def test_an_occurrence_fires_once_over_a_restart_and_ends_when_its_watch_is_switched_off(tmp_path, real_workers):
     def detect(image):
         return [Detection("dog", 0.99, Box(0.25, 0.25, 0.5, 0.75))] if image[64, 72, 0] > 200 else []
 
     def door(dog_comes):
         scene = f"color=gray:s=192x128:r=5,drawbox=48:32:48:64:red:fill:enable='gte(t,{dog_comes})'"
-        ffmpeg("-f", "lavfi", "-i", scene, "-t", 400, *H264, path := tmp_path / f"{dog_comes}.mp4")
+        ffmpeg("-f", "lavfi", "-i", scene, "-t", 2 * PATIENCE, *H264, path := tmp_path / f"{dog_comes}.mp4")
         return {"door": {"url": str(path), "stages": ["sightings"]}}
 
     workers = Stage(looks_like="dog", detect=detect, chance_of_yes=lambda *_: 0.99).models.workers
@@ -50,6 +51,7 @@ async def test_an_occurrence_fires_once_over_a_restart_and_ends_when_its_watch_i
             assert clip_start < datetime.fromisoformat(alert["time"]).timestamp() - 3
             assert pictures_in((await http.get(shown["clip"])).content) > 1
             await eventually(lambda: metrics_with(http, 'framelore_watch_active{stream="door",watch="dog"} 1.0'))
+            await delivered(http)
 
         flags["streams"] = door(dog_comes=0)
         for segment in (tmp_path / "data").glob("clips/door/*"):
@@ -60,6 +62,7 @@ async def test_an_occurrence_fires_once_over_a_restart_and_ends_when_its_watch_i
             await eventually(lambda: metrics_with(http, 'framelore_watch_active{stream="door",watch="dog"} 1.0'))
             assert (await http.patch("/api/watches/dog", json={"enabled": False})).json()["active"] == []
             await until(lambda: hook.taken and hook.taken[-1]["phase"] == "end")
+            await delivered(http)
 
         async with serving(tmp_path / "data", workers, **flags) as http:
             assert (await listed(http))["dog"]["enabled"] is False
@@ -102,6 +105,7 @@ async def test_a_scheduled_question_is_answered_when_due_and_once_for_all_that_w
             assert schedule in (await http.post("/api/watches", json=body)).json()["understood"]
             ahead = 86400
             await until(lambda: hook.taken)
+            await delivered(http)
         ahead = 4 * 86400
         async with serving(sample_data, real_workers, **flags):
             await until(lambda: hook.taken[1:])

@@ -13,6 +13,7 @@ import pytest
 from framelore.config.settings import load_settings
 from framelore.daemon.service import open_service
 from framelore.daemon.streams import backfill, runner
+from framelore.daemon.streams.events import EventPublisher
 from framelore.daemon.streams.load_shedding import LoadShedder
 from framelore.daemon.streams.stream import LiveStream
 from framelore.ingest.speech import transcriber
@@ -25,11 +26,11 @@ from tests.ingest.buffer.test_recorder import Camera
 from tests.ingest.films import START
 from tests.ingest.speech.test_transcriber import ToneVoice
 from tests.ingest.stage import BLUE, GREEN, HEIGHT, RED, WIDTH, Stage
+from tests.needs import PATIENCE
 
 FPS = 5
 LABEL_OF = {RED: "person", BLUE: "person", GREEN: "car"}
 WORD_SECONDS = 0.4
-PATIENCE = 40
 
 
 def film(path, seconds, actors=(), words=None):
@@ -124,6 +125,7 @@ class Yard:
             patch.setattr(runner, "ADVANCE_EVERY_SECONDS", 0.05)
             patch.setattr(backfill, "POLL_SECONDS", 0.01)
             patch.setattr(transcriber, "Silero", ToneVoice)
+            patch.setattr(EventPublisher, "episodes", self._noting(EventPublisher.episodes))
             async with open_service(load_settings(**self.settings), self, lambda: self.now) as service:
                 self.service, self.store = service, service.resources.store
                 self.load = LoadShedder(service.metrics, service.clock)
@@ -141,7 +143,19 @@ class Yard:
                     await service.registry.stop()
                     reviewing.cancel()
 
-    is_recorded_earlier = False
+    is_recorded_earlier = _telling = False
+
+    def _noting(self, tell):
+        """Memory counts as built a moment before its episodes have been told."""
+
+        async def noted(publisher):
+            self._telling = True
+            try:
+                await tell(publisher)
+            finally:
+                self._telling = False
+
+        return noted
 
     @property
     def stream(self):
@@ -171,7 +185,7 @@ class Yard:
 
     async def backfilled(self):
         """Returns the events that were told meanwhile."""
-        await self.until(lambda: self.stream.lags()["memory"] < 1)
+        await self.until(lambda: self.stream.lags()["memory"] < 1 and not self._telling)
         self.told()
         if self.load.backfilling.locked():
             self.load.backfilling.release()

@@ -2,6 +2,7 @@
 
 import asyncio
 import io
+import time
 from contextlib import asynccontextmanager
 
 import av
@@ -15,7 +16,7 @@ from framelore.daemon.serve import serve
 from framelore.models.client import ModelError
 from tests.daemon.running import answers, client, eventually
 from tests.ingest.stage import Stage
-from tests.needs import free_port, program
+from tests.needs import PATIENCE, free_port, program
 from tests.servers.certificates import certificate
 from tests.servers.mediamtx import MediaMtx
 
@@ -29,6 +30,9 @@ CHROMIUM_FLAGS = [
 ]
 PAGE_SCRIPT = """
 window.sessions = {};
+window.longestLapse = 0;
+let ticked = Date.now();
+setInterval(() => [longestLapse, ticked] = [Math.max(longestLapse, (Date.now() - ticked) / 1000), Date.now()], 100);
 window.canvas = (width, height) => {
   const canvas = Object.assign(document.createElement("canvas"), {width, height});
   const paint = () => {
@@ -94,6 +98,7 @@ async def chromium(http, *flags):
         browser = await playwright.chromium.launch(executable_path=program("chromium"), args=[*CHROMIUM_FLAGS, *flags])
         try:
             page = await browser.new_page(bypass_csp=True)
+            page.set_default_timeout(1000 * PATIENCE)
             await visit(page, str(http.base_url.join("/healthz")))
             yield page
         finally:
@@ -227,7 +232,7 @@ async def recorded(http, name, start, seconds, picture=True):
 
     async def enough():
         await asyncio.sleep(0.75)
-        reply = await http.get(clip_url(name, start, start + 60))
+        reply = await http.get(clip_url(name, start, max(start + 60, time.time())))
         found = reply.is_success and await asyncio.to_thread(read, reply.content)
         return found[1:] if found and found[0] >= seconds and (found[1] or not picture) else None
 

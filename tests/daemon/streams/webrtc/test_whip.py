@@ -10,6 +10,7 @@ from aioice import stun
 
 from framelore.config.errors import InputError
 from framelore.config.settings import load_settings
+from tests.daemon.alerts.carriers import until
 from tests.daemon.running import eventually, states
 from tests.daemon.streams.webrtc.rig import (
     SDP,
@@ -187,8 +188,9 @@ async def loses_video_for_good(http):
         await publisher.publish()
         await recorded(http, "lossy", time.time(), 1)
         # The second byte tells RTCP from RTP, whose retransmissions are lost as well.
-        publisher.loses = lambda packet: not 192 <= packet[1] <= 208
-        await asyncio.sleep(1)
+        gone = []
+        publisher.loses = lambda packet: not (192 <= packet[1] <= 208 or gone.append(packet))
+        await until(lambda: len(gone) >= 30)
         lost = {publisher.connection.getSenders()[0]._rtx_ssrc.to_bytes(4)}
         publisher.loses = lambda packet: packet[8:12] in lost
         await eventually(lambda: metric(http, "framelore_dropped_total", stream="lossy", stage="source"))

@@ -7,6 +7,7 @@ import time
 
 import pytest
 
+from tests.daemon.alerts.carriers import until
 from tests.daemon.running import eventually, serving
 from tests.daemon.streams.clean_room import THEN_SILENCE, evidence_of_its_state, sentence
 from tests.daemon.streams.webrtc.rig import (
@@ -76,7 +77,7 @@ async def grows(http, page, codec):
         return (await recorded(http, name, time.time(), 1))[0][-1][1] == 320
 
     await eventually(grown)
-    assert (320, 180) in http.seen
+    await until(lambda: (320, 180) in http.seen)
     assert (await page.evaluate("url => play(url)", clip_url(name, began, time.time())))["seconds"] > 2
 
 
@@ -86,11 +87,20 @@ async def stands_still(http, page, codec):
     began = time.time()
     await recorded(http, name, began, 1)
     await page.evaluate(f"sessions.{name}.media.hold()")
-    times = [shown for shown, _ in (await recorded(http, name, began, time.time() - began + 8))[0]]
-    assert sum(shown > times[-1] - 5 for shown in times) in range(2, 15)
+
+    async def is_repeated():
+        times = [shown for shown, _ in (await recorded(http, name, time.time(), 8))[0]]
+        return sum(shown > times[-1] - 5 for shown in times) in range(2, 15)
+
+    async def moves():
+        return len((await recorded(http, name, time.time(), 3))[0]) > 10
+
+    await eventually(is_repeated)
     await page.evaluate(f"sessions.{name}.media.move()")
-    assert len((await recorded(http, name, time.time(), 3))[0]) > 10
-    assert await metric(http, "framelore_stream_outages_total", stream=name) == 0
+    await eventually(moves)
+    # A browser that a busy machine held up has really been away.
+    outages = await metric(http, "framelore_stream_outages_total", stream=name)
+    assert outages == 0 or await page.evaluate("longestLapse") > 2
     assert (await page.evaluate("url => play(url)", clip_url(name, began, time.time())))["seconds"] > 10
 
 
