@@ -7,8 +7,8 @@ from framelore.ingest.types.intervals import IntervalSet
 from framelore.memory.views.coverage import without_background
 from framelore.query.computed.absence import tell_gaps
 from framelore.query.computed.descriptions import VisitRows, counted, kind_of, the, verb, whereabouts
-from framelore.query.computed.returns import MAX_COMPARED, doubt, possible_returns
-from framelore.query.computed.selection import deny, is_hard_to_miss, select
+from framelore.query.computed.returns import doubt, possible_returns
+from framelore.query.computed.selection import check_no_return, deny, is_hard_to_miss, select
 from framelore.query.tools.visits import Visit, busiest, cite, count_individuals
 from framelore.query.types.context import QueryContext, Result, total_seconds
 from framelore.query.types.query import Query, Subject
@@ -20,6 +20,8 @@ MOVING_SHARE = 0.25
 """With so much of their time seen by a moving camera, things are counted at once. Each pan or cut begins new tracks."""
 ESTIMATE_SHARE = 0.1
 """A number of people that may be too high by no more than this is given as "about"."""
+MAX_COMPARED = 200
+"""Visits. Among more, possible returns are not sought, and the number of people is always given so."""
 
 
 async def count(context: QueryContext) -> Result:
@@ -49,7 +51,10 @@ async def count(context: QueryContext) -> Result:
     individuals = count_individuals(visits)
     is_of_people = query.unit is None and subject.labels == ["person"] and not subject.visits
     by_individual = query.unit == "individuals" or is_of_people
-    unsure = await possible_returns(context, visits) if by_individual and not subject.name else []
+    if subject.name or subject.ordinal or subject.single:
+        await check_no_return(context, subject)
+    is_compared = by_individual and not subject.name and len(visits) <= MAX_COMPARED
+    unsure = await possible_returns(context, visits) if is_compared else []
     if _depends_on(query, individuals, len(unsure)):
         raise await doubt(context, unsure, f"I saw {individuals - len(unsure)} to {individuals} people. ")
     if query.subjects[1:]:

@@ -208,7 +208,8 @@ async def _at_place(context: QueryContext, visits: list[Visit], subject: Subject
 
 async def fail_premise(context: QueryContext, subject: Subject) -> NoReturn:
     """A what, who or when about something that was not seen is unknown."""
-    await _check_no_return(context, subject)
+    if context.query.event == "return":
+        await check_no_return(context, subject)
     if context.query.event != "present" and (seen := await select(context, subject, "present")):
         reason = {"leave": "has not left", "return": "did not come back", "stop": "did not stop"}
         text = f"{the(subject)} {reason.get(context.query.event, 'was there all along')}"
@@ -220,7 +221,8 @@ async def fail_premise(context: QueryContext, subject: Subject) -> NoReturn:
 async def deny(context: QueryContext, subjects: list[Subject], value: bool | int) -> Result:
     query, subject = context.query, subjects[0]
     check_hard_to_miss(subjects)
-    await _check_no_return(context, subject)
+    if context.query.event == "return":
+        await check_no_return(context, subject)
     claim, seen = denial(context, subjects), []
     if subject.definite and (query.event in ("return", "leave", "stop") or subject.traits):
         if not (seen := await select(context, subject.model_copy(update={"traits": []}), "present")):
@@ -234,12 +236,11 @@ async def deny(context: QueryContext, subjects: list[Subject], value: bool | int
     return replace(result, citations=(*await cite(context, seen), *result.citations))
 
 
-async def _check_no_return(context: QueryContext, subject: Subject) -> None:
+async def check_no_return(context: QueryContext, subject: Subject) -> None:
     """Raises CannotTell where one of them may have come back unrecognised."""
-    if context.query.event == "return" and subject.labels == ["person"]:
-        own = {visit.individual for visit in await select(context, subject, "present")}
-        pairs = await possible_returns(context, await find_visits(context, Subject(noun="person", labels=["person"])))
-        if unsure := [(went, came) for went, came in pairs if went.individual in own]:
+    if subject.labels == ["person"] and (own := await select(context, subject, "present")):
+        everyone = await find_visits(context, Subject(noun="person", labels=["person"]))
+        if unsure := await possible_returns(context, everyone, {visit.individual for visit in own}):
             raise await doubt(context, unsure)
 
 

@@ -29,6 +29,7 @@ async def test_no_answer_rests_on_their_being_two(tmp_path):
             ("when did the first person come back", UNKNOWN, "whoever came at 0:30"),
             ("did anyone come back", UNKNOWN, "whoever came at 0:30"),
             ("were the first and the second visitor the same person", UNKNOWN, "whoever came at 0:30"),
+            ("how many times did the first person come", UNKNOWN, "whoever came at 0:30"),
             ("were there at least three people", False, ""),
             ("did the second person come back", False, ""),
             ("how many times did someone come", 2, ""),
@@ -59,3 +60,15 @@ async def test_a_count_in_a_crowd_is_an_estimate_unless_all_were_in_view_at_once
     async with computing(tmp_path, watched(0, 200), *crowd, seen("person", 100, 110, "red", "person_z")) as ask:
         await check(ask, ("how many different people were there", 7, "About seven people"))
         await check(ask, ("how many different people were there", 6, "Six people"), at=50)
+
+
+async def test_either_of_two_who_went_may_be_the_one_who_came_however_many_follow(tmp_path):
+    second = seen("person", 12, 18, "black", "person_c", path=OUT, palette=DARK)
+    later = [seen("person", 100 + 5 * n, 102 + 5 * n, "red", f"person_{n}") for n in range(250)]
+    async with computing(tmp_path, *went_and_came(), second, *later) as ask:
+        await check(
+            ask,
+            ("did the first person come back", UNKNOWN, "whoever came at 0:30"),
+            ("did the second person come back", UNKNOWN, "whoever came at 0:30"),
+            ("how many different people were there", 253, "About 253"),
+        )
