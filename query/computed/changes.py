@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from framelore.ingest.types.observations import Activity
 from framelore.memory.views.coverage import without_background
-from framelore.query.computed.absence import CannotTell, absence, attended, tell_gaps
+from framelore.query.computed.absence import CannotTell, absence, attended, gap_note, missed
 from framelore.query.computed.descriptions import describe, whereabouts
 from framelore.query.computed.selection import find_visits, select
 from framelore.query.tools.activity import Untracked, left_lying, read_untracked
@@ -84,9 +84,10 @@ async def _still_lying(context: QueryContext, left: Activity, value: bool | None
     since = replace(context.window, streams=(left.stream,), since=left.start)
     since_then = replace(context, window=since, query=context.query.model_copy(update={"now": False}))
     seen = f"{left.text} at {context.tell_start(left)}"
-    if gaps := await tell_gaps(since_then):
+    if holes := await missed(since_then, "sight"):
+        gaps = gap_note(since_then, "sight", holes) or " I wasn't watching for a moment."
         reason = f"{seen}, and I can't tell whether it was taken.{gaps.removesuffix('.')}"
-        raise CannotTell(reason, _cite([left]), final=True, unwatched=True)
+        raise CannotTell(reason, _cite([left]), final=True)
     result = await absence(since_then, "sight", f"{seen}, and has not been taken", value)
     return replace(result, citations=_cite([left]))
 

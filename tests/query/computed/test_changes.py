@@ -72,6 +72,10 @@ CASES = {
             ("is the parcel still there", UNKNOWN, "I wasn't watching"),
         ],
     ),
+    "the camera was down for a second": (
+        [watched(0, 50, camera="fixed"), watched(50, 51, gap="offline"), watched(51, 100, camera="fixed"), DELIVERED],
+        [("is the parcel still there", UNKNOWN, "I wasn't watching for a moment")],
+    ),
 }
 
 
