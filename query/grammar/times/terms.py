@@ -70,8 +70,12 @@ _SELF_LED = ("today", "yesterday", "tonight", "overnight", "this ", "last ")
 _JOINS = ("-", "to", "and", "through", "until", "till")
 _PLACED = re.compile(r"\b(?:the \w+|is|are|was|were|stand\w*|stood|sit\w*|sat|parked) $", re.IGNORECASE)
 """After these, "in the middle" is a place in the picture."""
-_STAYS = re.compile(r"\b(?:stay|remain|linger|loiter|wait|park|h[au]ng|stand|stood|open|empty|spen[dt])", re.IGNORECASE)
-"""After these, "over 5 minutes" is a least length, and no period."""
+_STAYS = re.compile(
+    r"(?<!the )(?<!(?:in|to|ed|er) the car )"
+    r"\b(?:stay|remain|linger|loiter|wait|park|h[au]ng|stand|stood|open|empty|spen[dt])",
+    re.IGNORECASE,
+)
+"""After these verbs, "over 5 minutes" is a least length, and no period. "The waiting room" holds no verb."""
 
 
 @dataclass(frozen=True)

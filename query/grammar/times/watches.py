@@ -75,7 +75,7 @@ def _as_hours(term: Term) -> str:
     if term.kind == "clock" and term.lead in ("after", "since"):
         # "After 10pm" does not stop at midnight, and "after midnight" does not last all day.
         hour = read_hours(f"{term.text}-24:00").shifts[0].start / 60
-        is_night = not DAY_PARTS["morning"][0] <= hour < DAY_PARTS["evening"][0]
+        is_night = not 0 < hour < DAY_PARTS["evening"][0]
         return f"{term.text}-{DAY_PARTS['night'][1] % 24 if is_night else 24:02}:00"
     if term.kind == "clock" and term.lead == "before":
         return f"00:00-{term.text}"
