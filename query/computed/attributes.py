@@ -13,7 +13,7 @@ from framelore.query.types.context import QueryContext, Result, yes_or_no
 from framelore.query.types.query import Subject
 from framelore.query.types.sentences import sentence, tell_count, tell_duration, tell_kinds, tell_list, tell_number
 
-SURE_OF_COLOUR = 0.4
+SURE_OF_COLOUR = 0.5
 """Below this probability, the most likely colour is not told."""
 COLOURS_TOLD = 3
 LATELY_SECONDS = 5.0
@@ -57,7 +57,7 @@ async def _colour(context: QueryContext, subject: Subject, visits: list[Visit]) 
     seen = Counter(colour for own in chances if (colour := likeliest(own)))
     if not seen:
         raise CannotTell(f"I don't have the colour of {the(subject)}")
-    if max(max(own.values(), default=0) for own in chances) < SURE_OF_COLOUR:
+    if max(max(own.values()) / sum(own.values()) for own in chances if own) < SURE_OF_COLOUR:
         raise CannotTell(f"I can't make out the colour of {the(subject)}", await cite(context, visits), final=True)
     if len(seen) > 1:
         await require_one(context, visits, subject)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import get_args
 
+from framelore.ingest.background.kinds import KindClassifier
 from framelore.ingest.types.intervals import IntervalSet
 from framelore.ingest.types.observations import BroadName
 from framelore.memory.views.appearances import light_appearances
@@ -13,6 +14,7 @@ from framelore.query.computed.absence import asked_time
 from framelore.query.computed.backlog import as_clause, rests_on_absence
 from framelore.query.computed.selection import on_weekdays
 from framelore.query.tools.activity import could_be, left_lying, read_untracked
+from framelore.query.tools.colours import known_crops
 from framelore.query.tools.coverage import FRESH_SECONDS, NOTABLE_GAP_SECONDS, TOLERATED_GAP_SHARE
 from framelore.query.tools.tracks import perhaps_across
 from framelore.query.tools.visits import Visit, busiest, cite, in_zone, to_visit
@@ -41,7 +43,7 @@ async def qualify_by_doubts(context: QueryContext, result: Result) -> Result:
         if not is_count:
             return result
         lookalikes = await _lookalikes(context)
-        if query.now and (paused := [v for v in lookalikes if v.seconds < PAUSE_SECONDS and not v.sighting.on_screen]):
+        if (query.now or query.event == "present") and (paused := await _pausing(context, lookalikes)):
             text = f"I counted {result.value}, and see {tell_count(len(paused), 'figure')} more, with no movement yet."
             return _unknown(result, text, (*result.citations, *await cite(context, paused)))
         return await _uncounted(context, await _mention(context, result, lookalikes))
@@ -53,6 +55,15 @@ async def qualify_by_doubts(context: QueryContext, result: Result) -> Result:
     if figures and (query.event in ("present", "stop") or (query.now and query.event == "leave")):
         return _unknown(result, STILL_FIGURE, await cite(context, figures))
     return await _limit_to_detector(context, await _mention(context, result, lookalikes))
+
+
+async def _pausing(context: QueryContext, figures: Sequence[Visit]) -> list[Visit]:
+    """Those that are yet to be watched for long enough, unless their crops look like something else."""
+    fresh = (v for v in figures if v.seconds < PAUSE_SECONDS and v.end >= context.window.until - FRESH_SECONDS)
+    paused = [visit for visit in fresh if not visit.sighting.on_screen]
+    crops, kinds = await known_crops(context, [visit.sighting for visit in paused]), KindClassifier(context.models)
+    views = [[crop.vector for crop in crops[v.sighting.id] if crop.vector is not None] for v in paused]
+    return [v for v, own in zip(paused, views, strict=True) if not own or (await kinds.on(own)).of("person") >= 0.5]
 
 
 async def _uncounted(context: QueryContext, result: Result) -> Result:

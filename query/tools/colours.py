@@ -46,7 +46,10 @@ def weigh_colours(sighting: Sighting, part: str | None, seen: Vector | None) -> 
     """`seen` has the probabilities of its `colour_phrases`."""
     chances = dict(zip(COLOURS, ((1 - PIXEL_WEIGHT) * seen).tolist(), strict=True)) if seen is not None else {}
     if stored := sighting.attributes.get(part or "colour"):
-        chances[stored] = chances.get(stored, 0) + PIXEL_WEIGHT
+        # Muted colours are counted as grey, so that vote is only against black and white.
+        fitting = {name: own for name, own in chances.items() if stored == "grey" and name not in ("black", "white")}
+        for name, own in (shares := fitting if any(fitting.values()) else {stored: 1}).items():
+            chances[name] = chances.get(name, 0) + PIXEL_WEIGHT * own / sum(shares.values())
     return {} if sighting.monochrome else chances
 
 

@@ -108,7 +108,11 @@ CASES = {
     ),
     "a figure that was just seen": (
         [FIXED, scenery("person", 96, 100), seen("person", 80, 100, "red", present=True)],
-        [("How many people are there now?", UNKNOWN, "no movement yet"), ("How many people were there?", 1, "")],
+        [
+            ("How many people are there now?", UNKNOWN, "no movement yet"),
+            ("How many people were there?", UNKNOWN, "no movement yet"),
+            ("How many people came?", 1, ""),
+        ],
     ),
     "a figure that has stood for long": (
         [FIXED, scenery("person", 0, 100), seen("person", 80, 100, "red", present=True)],
