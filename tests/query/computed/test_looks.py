@@ -32,7 +32,7 @@ async def test_grey_pixels_may_be_any_muted_colour_and_a_doubtful_one_is_not_tol
         assert told in (await ask("what colour was the top of the person")).answer
 
 
-@pytest.mark.parametrize(("shows", "count"), [("traffic cone", 1), ("person", UNKNOWN)])
+@pytest.mark.parametrize(("shows", "count"), [("traffic cone", 1), ("person's head", UNKNOWN)])
 async def test_a_figure_that_was_just_seen_holds_up_a_count_only_if_it_looks_like_a_person(tmp_path, shows, count):
     records = with_crop(scenery("person", 96, 100), shows), seen("person", 80, 100, "red", present=True)
     async with computing(tmp_path, watched(0, 100, camera="fixed"), *records) as ask:
