@@ -55,8 +55,10 @@ def is_of_stranger(ranking: Ranking) -> bool:
     return all(names.isdisjoint(words(one.text)) for one in ranking.talk)
 
 
-def is_found_whole(ranking: Ranking) -> bool:
-    return _share(ranking, ranking.stretches[0].passage.text) == 1
+def quote_if_borne_out(context: QueryContext, ranking: Ranking) -> Result | None:
+    """The best window must hold the whole topic, and the chosen sentences some of it. Else they are only near it."""
+    quoted = quote_topic(context, ranking) if _share(ranking, ranking.stretches[0].passage.text) == 1 else None
+    return quoted if quoted and _share(ranking, quoted.text) > 0 else None
 
 
 def _share(ranking: Ranking, text: str) -> float:

@@ -7,7 +7,7 @@ from framelore.query.computed.absence import unheard
 from framelore.query.embedded.extraction import extract, judge_truth, tell_extract
 from framelore.query.embedded.other_languages import closest_words, tell_languages
 from framelore.query.embedded.placing import place_landmark, places_said
-from framelore.query.embedded.quoting import is_found, is_found_whole, is_of_stranger, quote_topic
+from framelore.query.embedded.quoting import is_found, is_of_stranger, quote_if_borne_out, quote_topic
 from framelore.query.embedded.screen_text import read_signs
 from framelore.query.embedded.topic_search import (
     AKIN_MEANING,
@@ -72,12 +72,9 @@ async def _from_speech(context: QueryContext, focus: Focus, ranking: Ranking) ->
     if foreign := [passage for passage in passages if passage not in english]:
         return await _across_languages(context, focus, foreign)
     # A reason or a way is often told by whole sentences, and by no span of them.
-    is_borne_out = (
-        focus.sort in ("reason", "manner") and len(focus.terms) > 1 and not focus.noun and is_found_whole(ranking)
-    )
-    if is_borne_out and not (focus.seeable and await context.covered("sight")):
-        return quote_topic(context, ranking) or NOT_SAID
-    return await _closest(context, focus, english)
+    is_explained = focus.sort in ("reason", "manner") and len(focus.terms) > 1 and not focus.noun
+    may_quote = is_explained and not (focus.seeable and await context.covered("sight"))
+    return (quote_if_borne_out(context, ranking) if may_quote else None) or await _closest(context, focus, english)
 
 
 async def _from_english(context: QueryContext, focus: Focus, passages: Sequence[Passage]) -> Result:

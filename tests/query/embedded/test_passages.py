@@ -98,6 +98,16 @@ async def test_an_unsure_answer_quotes_the_closest_sentence(studio):
     assert answer.status == "unknown" and answer.answer.endswith("“The rocket flies.”")
 
 
+async def test_sentences_that_only_lie_near_the_topic_are_no_explanation(studio):
+    await studio.say(
+        "The pendulum swings back towards my chin at tremendous speed.",
+        "Conservation of mechanical energy predicts its final height precisely.",
+        "I did not sleep all night.",
+    )
+    answer = await studio.ask("How did he sleep last night?")
+    assert answer.status == "unknown" and answer.answer.endswith("“I did not sleep all night.”")
+
+
 @pytest.mark.parametrize(("reply", "status"), [("yes", "answered"), ("no", "unknown")])
 async def test_a_paraphrase_is_placed_only_where_the_reasoner_confirms_it(studio, reply, status):
     await studio.say("Welcome all.", "I hardly slept last night.")
