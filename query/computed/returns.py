@@ -7,6 +7,7 @@ from collections.abc import Collection, Sequence
 from itertools import product
 from operator import attrgetter
 
+from framelore.ingest.types.geometry import edges_touched
 from framelore.ingest.types.observations import Sighting
 from framelore.memory.identity.gallery import RETURN_SECONDS, may_continue, overlap_in_time
 from framelore.query.computed.absence import CannotTell
@@ -58,8 +59,15 @@ def _alike(pairs: Sequence[Pair], whole: dict[str, Sighting], visits: Sequence[V
         earlier, later = whole.get(went.sighting.id), whole.get(came.sighting.id)
         is_free = went.individual not in gone and came.individual not in come
         met = (overlap_in_time(*two) for two in product(seen[went.individual], seen[came.individual]))
-        if is_free and earlier and later and may_continue(earlier, later) and not any(met):
+        if is_free and earlier and later and _may_be_one(earlier, later) and not any(met):
             found.append((went, came))
             gone.add(went.individual)
             come.add(came.individual)
     return found
+
+
+def _may_be_one(earlier: Sighting, later: Sighting) -> bool:
+    """Who goes out over a border comes back over it, and who is lost in plain view is found there."""
+    if not may_continue(earlier, later):
+        return False
+    return bool(edges_touched(earlier.path[-1].box)) == bool(edges_touched(later.path[0].box))

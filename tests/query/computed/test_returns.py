@@ -8,6 +8,7 @@ from tests.query.street import LEFT, MIDDLE, RIGHT, seen, watched
 
 DARK, DARKISH, RED = (np.array(one, np.float32) for one in ([1, 0], [0.9, 0.436], [0, 1]))
 OUT, IN = (LEFT, MIDDLE, RIGHT), (RIGHT, MIDDLE, LEFT)
+INSIDE = RIGHT._replace(left=0.7, right=0.9)
 
 
 def went_and_came(start=30, palette=DARKISH, path=IN, taught=(None, None)):
@@ -37,7 +38,9 @@ async def test_no_answer_rests_on_their_being_two(tmp_path):
         await check(ask, ("how many different people were there", 1, ""), at=25)
 
 
-@pytest.mark.parametrize("other", [{"start": 70}, {"palette": RED}, {"path": OUT}, {"taught": ("Ann", "Bob")}])
+@pytest.mark.parametrize(
+    "other", [{"start": 70}, {"palette": RED}, {"path": OUT}, {"path": (INSIDE, LEFT)}, {"taught": ("Ann", "Bob")}]
+)
 async def test_a_later_time_other_colours_another_place_or_two_names_make_them_two(tmp_path, other):
     async with computing(tmp_path, *went_and_came(**other)) as ask:
         await check(ask, ("how many different people were there", 2, ""), ("did anyone come back", False, ""))
